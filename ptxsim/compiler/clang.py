@@ -57,10 +57,10 @@ def available() -> bool:
 
 def run(source: str, name: str | None, options: Sequence[str]) -> Attempt:
     """Compile `source`, and find the entry of the kernel `name` if one is given."""
-    command = [str(_executable()), "clang", *_FLAGS.split(), *_translate(options)]
+    command = [str(_executable()), "clang", *_FLAGS.split()]
     command += ["-isystem", str(HEADERS / "common"), "-isystem", str(HEADERS / "clang")]
     command += ["-include", str(HEADERS / "clang" / "ptxsim" / "builtins.h")]
-    command += ["-main-file-name", SOURCE_FILE, "-o", "-", "-"]
+    command += [*_translate(options), "-main-file-name", SOURCE_FILE, "-o", "-", "-"]
     text = f'#line 1 "{SOURCE_FILE}"\n{source}' + (_POINTER.format(name=name) if name else "")
     done = _pipe([*command, "-emit-llvm", "-disable-llvm-passes"], text)
     attempt = _read_log(done.stderr)
@@ -113,6 +113,8 @@ def _translate(options: Sequence[str]) -> list[str]:
         bare = option.lstrip("-")
         if found := re.fullmatch(r"(-[DUI])\s*(\S.*)", option):
             flags.append(found[1] + found[2])
+        elif bare.startswith("pre-include="):
+            flags += ["-include", bare.partition("=")[2]]
         elif re.fullmatch(r"std=c\+\+(11|14|17|20)", bare):
             flags.append(f"-{bare}")
         elif bare in _TRANSLATIONS:
@@ -120,7 +122,7 @@ def _translate(options: Sequence[str]) -> list[str]:
         else:
             message = (
                 f"the option {option} is not supported with clang. "
-                "These are: -D, -U, -I, -std=, --use_fast_math, --fmad= and -w."
+                "These are: -D, -U, -I, --pre-include=, -std=, --use_fast_math, --fmad= and -w."
             )
             raise CompileError([Diagnostic(None, message)])
     return flags

@@ -1,0 +1,59 @@
+"""Finding a kernel's source, and the files that it includes."""
+
+import importlib.util
+import os
+import re
+from pathlib import Path
+
+KERNELS = Path(__file__).resolve().parent / "kernels"
+# Names a folder that is searched before the library. A notebook's %%cuda cells are kept there.
+DRAFTS = "GPT2LIB_KERNEL_DRAFTS"
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"(\w+\.cuh?)".*$', re.MULTILINE)
+
+
+def read(file: str) -> str:
+    drafts = os.environ.get(DRAFTS)
+    for folder in [Path(drafts), KERNELS] if drafts else [KERNELS]:
+        if (folder / file).is_file():
+            return (folder / file).read_text(encoding="utf-8")
+    raise FileNotFoundError(
+        f"there is no {file} in {KERNELS}. If it is a notebook's cell, run that cell first"
+    )
+
+
+def needed(file: str) -> list[str]:
+    """The files that this one includes, however indirectly, each after its own; then itself."""
+    order: list[str] = []
+    seen: set[str] = set()
+
+    def visit(name: str) -> None:
+        if name not in seen:
+            seen.add(name)
+            for included in _INCLUDE.findall(read(name)):
+                visit(included)
+            order.append(name)
+
+    visit(file)
+    return order
+
+
+def body(file: str) -> str:
+    """The file with its `#include "..."` lines left blank, so that the rest keep their numbers."""
+    return _INCLUDE.sub("", re.sub(r"\A%%.*", "", read(file)))
+
+
+def joined(files: list[str]) -> str:
+    """One text, in which a compiler still reports each file's own name and lines."""
+    return "".join(f'#line 1 "{file}"\n{body(file)}\n' for file in files)
+
+
+def nvrtc_options() -> tuple[str, ...]:
+    """NVRTC has no C headers, and so no INFINITY. ptxsim supplies them, for a GPU too.
+
+    A student's library holds a copy, so that it trains where the course is not installed.
+    """
+    headers = KERNELS.parent / "include"
+    if not headers.is_dir() and (ptxsim := importlib.util.find_spec("ptxsim")) and ptxsim.origin:
+        headers = Path(ptxsim.origin).parent / "compiler" / "include" / "common"
+    return ("-std=c++17", "-lineinfo", f"-I{headers}", "--pre-include=ptxsim_prelude.h")
