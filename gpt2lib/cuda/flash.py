@@ -1,0 +1,28 @@
+"""Launchers of flash attention on the tensor cores: bf16, with heads of 64 channels."""
+
+from gpt2lib.cuda.arrays import Array, bfloat16
+from gpt2lib.cuda.attention import attention_delta, head_size
+from gpt2lib.cuda.launch import blocks_for, launch
+
+SPAN = 64
+
+
+def suits_flash(out: Array, lse: Array) -> bool:
+    return bool(out.dtype == bfloat16 and head_size(out, lse) == SPAN)
+
+
+def flash_grid(out: Array, lse: Array) -> tuple[int, int, int]:
+    if not suits_flash(out, lse):
+        raise ValueError(f"flash attention needs bfloat16, and heads of {SPAN} channels")
+    B, NH, T = lse.shape
+    return blocks_for(T, SPAN), NH, B
+
+
+def flash_forward(out: Array, lse: Array, qkv: Array) -> None:
+    launch("flash_forward", flash_grid(out, lse), 128, (out, lse, qkv, lse.shape[2]))
+
+
+def flash_backward(dqkv: Array, dout: Array, out: Array, lse: Array, qkv: Array) -> None:
+    args = dqkv, dout, lse, attention_delta(dout, out, lse), qkv, lse.shape[2]
+    for kernel in ("flash_backward_queries", "flash_backward_keys"):
+        launch(kernel, flash_grid(out, lse), 128, args)

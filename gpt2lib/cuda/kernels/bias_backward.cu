@@ -1,0 +1,23 @@
+// Draft
+#include "pack.cuh"
+#include "store_floats.cuh"
+
+// Partial sums of the columns of dout. Along x, each thread of the grid has a pack of columns, and
+// there may be threads to spare. Block y sums rows y, y + gridDim.y, y + 2 * gridDim.y and so on.
+//   partials: (gridDim.y, C), written
+//   dout:     (N, C), where C is a multiple of PACK
+extern "C" __global__ void bias_backward(float* partials, const real* dout, int N, int C) {
+    // BEGIN SOLUTION
+    // TODO: add up this thread's pack of columns over this block's rows, and store the sums
+    // HINT: no thread needs another's numbers, so there is no barrier and no shuffle
+    int column = (blockIdx.x * blockDim.x + threadIdx.x) * PACK;
+    if (column >= C) return;
+    Pack sum = {};
+    #pragma unroll 8  // so that several rows' loads are under way at once
+    for (int row = blockIdx.y; row < N; row += gridDim.y) {
+        Pack pack = load_pack(dout + (size_t)row * C + column);
+        for (int k = 0; k < PACK; k++) sum[k] += pack[k];
+    }
+    store_floats(partials + (size_t)blockIdx.y * C + column, sum);
+    // END SOLUTION
+}

@@ -1,0 +1,25 @@
+// Draft
+#include "strip.cuh"
+
+// From a strip of dot products to the weights, and to the gradients of those dot products.
+//   scores:     q . k; they become the attention weights
+//   dweights:   dout . v; they become the gradients of q . k
+//   lse, delta: lse[0] and delta[0] are those of first_query, and so on
+//   transposed: false if the rows are queries and the columns keys; true for the other way round
+//   first_query, first_key: the positions at which the strip starts
+__device__ __forceinline__ void flash_gradients(
+    Strip& scores, Strip& dweights, const float* lse, const float* delta, bool transposed,
+    int first_query, int first_key) {
+    // BEGIN SOLUTION
+    // TODO: for each of this lane's 32 numbers, make the weight again, and then its gradient
+    // HINT: first find which query and which key the number belongs to
+    #pragma unroll
+    for (int i = 0; i < 32; i++) {
+        int query = transposed ? column_of(i) : row_of(i);
+        int key = transposed ? row_of(i) : column_of(i);
+        float weight = __expf(scores[i] * SCALE - lse[query]);
+        scores[i] = first_key + key <= first_query + query ? weight : 0.0f;
+        dweights[i] = scores[i] * (dweights[i] - delta[query]) * SCALE;
+    }
+    // END SOLUTION
+}

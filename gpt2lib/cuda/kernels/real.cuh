@@ -1,0 +1,9 @@
+// Draft
+#include <cuda_bf16.h>
+
+// What activations and weights are stored as. All arithmetic is in float.
+#if BF16
+using real = __nv_bfloat16;
+#else
+using real = float;
+#endif

@@ -1,0 +1,63 @@
+"""Launchers of layer norm: forward, fused with the residual, and backward."""
+
+from gpt2lib.cuda.arrays import Array, scratch
+from gpt2lib.cuda.launch import blocks_for, launch
+from gpt2lib.cuda.partials import add_partials
+from gpt2lib.cuda.shapes import as_rows, packs_in
+
+FORWARD_ROWS = 4  # for each block
+# The backward pass leaves two rows of partial sums for each block, so it has fewer blocks. The
+# number does not follow the card, which would change the order of the additions.
+BACKWARD_BLOCKS = 1024
+
+
+def row_threads(x: Array) -> int:
+    """The fewest whole warps that hold one row of x, a pack in each thread."""
+    threads = 32 * blocks_for(packs_in(x.shape[-1], x), 32)
+    if threads > 1024:
+        raise ValueError(f"a block cannot hold a row of C={x.shape[-1]} {x.dtype} channels")
+    return threads
+
+
+def layernorm_forward(
+    out: Array, mean: Array, rstd: Array, x: Array, weight: Array, bias: Array
+) -> None:
+    N, C = as_rows(x).shape
+    args = out, mean, rstd, x, weight, bias, N, C
+    launch("layernorm_forward", blocks_for(N, FORWARD_ROWS), row_threads(x), args)
+
+
+def residual_layernorm_forward(
+    total: Array,
+    out: Array,
+    mean: Array,
+    rstd: Array,
+    x: Array,
+    branch: Array,
+    weight: Array,
+    bias: Array,
+) -> None:
+    """total = x + branch, and out = the layer norm of total."""
+    N, C = as_rows(x).shape
+    args = total, out, mean, rstd, x, branch, weight, bias, N, C
+    launch("residual_layernorm_forward", blocks_for(N, FORWARD_ROWS), row_threads(x), args)
+
+
+def layernorm_backward(
+    dx: Array,
+    dweight: Array,
+    dbias: Array,
+    dout: Array,
+    mean: Array,
+    rstd: Array,
+    x: Array,
+    weight: Array,
+) -> None:
+    """All three gradients accumulate. dweight and dbias are float32."""
+    N, C = as_rows(x).shape
+    blocks = min(blocks_for(N, FORWARD_ROWS), BACKWARD_BLOCKS)
+    dweight_part, dbias_part = scratch(x, (2, blocks, C))
+    args = dx, dweight_part, dbias_part, dout, mean, rstd, x, weight, N, C
+    launch("layernorm_backward", blocks, row_threads(x), args)
+    add_partials(dweight, dweight_part)
+    add_partials(dbias, dbias_part)

@@ -1,0 +1,189 @@
+"""GPT-2 on the device as one object: it owns the buffers, checks its input, and runs the passes."""
+
+import math
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gpt2lib import cpu
+from gpt2lib.config import Config
+from gpt2lib.cpu.forward import require_batch
+from gpt2lib.cpu.parameters import named_views, parameter_shapes
+from gpt2lib.cuda import device, memory, own, settings, vendor
+from gpt2lib.cuda.activations import Buffers, Tensors, allocate
+from gpt2lib.cuda.arrays import Array, beside, scratch, to_device, to_host
+from gpt2lib.cuda.backward import gpt2_backward
+from gpt2lib.cuda.encoder import group_by_token
+from gpt2lib.cuda.forward import gpt2_forward
+from gpt2lib.cuda.optimiser import AdamW, OptimiserState
+from gpt2lib.cuda.update import gpt2_update
+from gpt2lib.files import PathLike
+from gpt2lib.modelfile import load_model, save_model
+
+
+class GPT2:
+    """GPT-2 in CUDA kernels. A training step is zero_grad, forward_backward, update.
+
+    `flat_params` (the masters), `flat_grads`, `m` and `v` are float32 (N,) arrays on the device,
+    in llm.c's order. `params` are named views of the weights that the passes use, and `grads` of
+    the gradients. Tokens come as numpy arrays.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        flat_params: np.ndarray | None = None,
+        *,
+        precision: str | None = None,
+        ops: str | None = None,
+        simulate: bool | None = None,
+        recompute: int = 0,
+        seed: int = 42,
+    ) -> None:
+        """Copy `flat_params`, or without them initialise from `seed` as llm.c does.
+
+        precision  "bf16", the default where the card has it, or "fp32"
+        ops        "vendor", the default where cuBLASLt and cuDNN load, or "own"
+        simulate   run on ptxsim, which is the default where there is no GPU
+        recompute  1 keeps no GELU outputs for the backward pass; 2 no layer norm outputs either
+        """
+        card = None if simulate else device.card()
+        if card is None and simulate is False:
+            raise RuntimeError("there is no GPU that CuPy can use; `gpt2course doctor` says why")
+        if recompute not in (0, 1, 2):
+            raise ValueError(f"recompute must be 0, 1 or 2, not {recompute!r}")
+        self.simulated, self.recompute = card is None, recompute
+        self.precision = settings.choose_precision(precision, card)
+        self.ops_name = settings.choose_operations(ops, self.precision, card)
+        self.ops = own if self.ops_name == "own" else vendor
+        settings.require_channels(config, self.precision)
+        self._dtype = settings.PRECISIONS[self.precision]
+        if card and memory.state_bytes(config, self._dtype) > device.free_memory():
+            raise memory.model_too_large(config, self._dtype, device.free_memory())
+
+        flat_params = cpu.GPT2(config, flat_params, ops="plain", seed=seed).flat_params
+        self.config, flat_params = settings.pad_vocabulary(config, flat_params)
+        self.flat_params = to_device(flat_params) if card else flat_params.copy()
+        self.flat_grads, self.m, self.v = (np.zeros_like(self.flat_params) for _ in range(3))
+        self._weights = self.flat_params.astype(self._dtype, copy=False)
+        self._shapes = parameter_shapes(self.config)
+        self.params: Tensors = named_views(self._weights, self._shapes)
+        self.grads: Tensors = named_views(self.flat_grads, self._shapes)
+        self.updates = 0
+        self._buffers = Buffers({}, [], {})
+        self._batch: tuple[np.ndarray, Array] | None = None  # what `backward` works on
+
+    @classmethod
+    def load(cls, path: PathLike, **options: Any) -> "GPT2":
+        """From an llm.c model file, or a Hugging Face folder or its .safetensors file."""
+        return cls(*load_model(path), **options)
+
+    def save(self, path: PathLike, version: int = 3) -> None:
+        """The masters, as an llm.c model file: version 3 is float32, version 5 bfloat16."""
+        save_model(path, self.config, to_host(self.flat_params), version)
+
+    @property
+    def acts(self) -> Tensors:
+        """The latest pass's "logits" (B, T, Vp) and "losses" (B, T)."""
+        return self._buffers.acts
+
+    def logits(self, tokens: np.ndarray) -> Array:
+        """The (B, T, V) logits, on the device: a view that the next pass overwrites."""
+        tokens = self._checked(tokens, "tokens")
+        with self._room_for(*tokens.shape):
+            gpt2_forward(self._buffers, self.params, beside(self.m, tokens), self.ops)
+        return self.acts["logits"][..., : self.config.V]
+
+    def forward(self, tokens: np.ndarray, targets: np.ndarray) -> float:
+        """The mean loss of predicting (B, T) targets from (B, T) tokens."""
+        self._batch = self._start(tokens, targets)
+        self.ops.classifier(self.acts["losses"], self.acts["logits"], self._batch[1], self.config.V)
+        return self._loss()
+
+    def backward(self, scale: float = 1.0) -> None:
+        """Add `scale` times the gradient of the latest loss to `grads`. It uses up the logits."""
+        if self._batch is None:
+            raise RuntimeError(
+                "backward() needs forward(tokens, targets) first, "
+                "with no backward(), update() or logits() in between"
+            )
+        self._finish(*self._batch, scale)
+
+    def forward_backward(
+        self, tokens: np.ndarray, targets: np.ndarray, scale: float = 1.0
+    ) -> float:
+        """`forward` and then `backward`, but with the logits read for both at once."""
+        self._finish(*self._start(tokens, targets), scale)
+        return self._loss()
+
+    def zero_grad(self) -> None:
+        """Forget the gradients that have accumulated."""
+        self.flat_grads.fill(0)
+
+    def update(
+        self,
+        lr: float,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        clip: float | None = None,
+    ) -> float:
+        """One AdamW step, in which only matrices decay. Returns the unclipped gradient norm.
+
+        If that is not finite, the step is not taken.
+        """
+        self._batch = None
+        state = OptimiserState(self._weights, self.flat_params, self.m, self.v, self.flat_grads)
+        adamw = AdamW(lr, beta1, beta2, eps, weight_decay)
+        norm = gpt2_update(state, self._shapes, self.updates + 1, adamw, clip)
+        self.updates += math.isfinite(norm)
+        return norm
+
+    def _checked(self, ids: np.ndarray, what: str) -> np.ndarray:
+        ids = np.asarray(ids)
+        require_batch(ids, self.config, what)
+        settings.require_grid(*ids.shape)
+        return ids.astype(np.int32, order="C")
+
+    def _start(self, tokens: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Array]:
+        tokens, targets = self._checked(tokens, "tokens"), self._checked(targets, "targets")
+        if tokens.shape != targets.shape:
+            raise ValueError(f"tokens have shape {tokens.shape}, but targets {targets.shape}")
+        with self._room_for(*tokens.shape):
+            batch = tokens, beside(self.m, targets)
+            gpt2_forward(self._buffers, self.params, beside(self.m, tokens), self.ops)
+        return batch
+
+    def _finish(self, tokens: np.ndarray, targets: Array, scale: float) -> None:
+        acts, V = self.acts, self.config.V
+        with self._room_for(*tokens.shape):
+            self.ops.classifier(acts["losses"], acts["logits"], targets, V, scale / tokens.size)
+            # The host sorts while the device is still busy with the forward pass.
+            order, starts = (beside(self.m, array) for array in group_by_token(tokens, V))
+            gpt2_backward(
+                self.grads, self._buffers, self.params, (order, starts), self.recompute, self.ops
+            )
+
+    def _loss(self) -> float:
+        return float(to_host(self.acts["losses"]).mean(dtype=np.float64))
+
+    @contextmanager
+    def _room_for(self, B: int, T: int) -> Iterator[None]:
+        """Have buffers for this batch, and explain a lack of memory."""
+        self._batch = None
+        sizes = self.config, B, T, self._dtype, self.recompute
+        try:
+            if not self.acts or self.acts["losses"].shape != (B, T):
+                self._buffers = Buffers({}, [], {})  # the old ones go before the new ones come
+                self._buffers = allocate(*sizes, lambda shape, dtype: scratch(self.m, shape, dtype))
+            yield
+        except MemoryError as error:
+            if self.simulated:
+                raise
+            self._buffers = Buffers({}, [], {})
+            traceback.clear_frames(error.__traceback__)  # or they would hold on to the memory
+            raise memory.batch_too_large(*sizes, device.free_memory()) from None
