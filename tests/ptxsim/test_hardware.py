@@ -69,3 +69,8 @@ def test_the_corpus_executes_every_supported_instruction():
 def test_the_comparison_forgives_only_what_its_bound_allows(ours, gpu, bound, agree):
     share = share_of_bound(np.float32([ours]), np.float32([gpu]), bound)
     assert (share[0] <= 1) == agree
+
+
+def test_each_element_can_have_its_own_bound():
+    ours, gpu = np.float32([1 + 3 * 2**-23] * 2), np.float32([1, 1])
+    assert share_of_bound(ours, gpu, Bound(ulps=(2, 3))).tolist() == [1.5, 1]

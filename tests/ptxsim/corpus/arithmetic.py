@@ -131,7 +131,12 @@ def half_precision() -> Iterator[Form]:
 
 
 def approximations() -> Iterator[Form]:
-    """Each bound is the maximum error that the PTX ISA gives for the instruction."""
+    """Each bound is from the instruction's Notes in the PTX ISA manual.
+
+    They are in section 9.7.3, "Floating Point Instructions", and for f16 in section 9.7.4.
+    div.approx's holds for 2^-126 <= |b| <= 2^126, and sin's and cos's for |x| <= 2 pi.
+    lg2's is absolute for 0.5 < x < 2 and relative elsewhere, which is always the larger of the two.
+    """
     for flush in ("", ".ftz"):
         yield plain(f"rcp.approx{flush}", "f32", 1, Bound(ulps=1))
         yield plain(f"div.full{flush}", "f32", 2, Bound(ulps=2))

@@ -17,7 +17,7 @@ COMPILERS = ("nvrtc", "clang")
 class Bound:
     """How far a float may be from the GPU's: the largest of the three allowances."""
 
-    ulps: float = 0
+    ulps: float | tuple[float, ...] = 0  # for all elements, or for each
     relative: float = 0
     absolute: float = 0
 
@@ -92,5 +92,5 @@ def share_of_bound(ours: np.ndarray, gpu: np.ndarray, bound: Bound) -> np.ndarra
         ulp = np.ldexp(float(info.eps), np.frexp(size)[1] - 1)
         # A relative or absolute error is stated from the true value, which ptxsim must round.
         from_truth = np.maximum(bound.relative * size, bound.absolute) + ulp / 2
-        share = abs(x - y) / np.maximum(bound.ulps * ulp, from_truth)
+        share = abs(x - y) / np.maximum(np.multiply(bound.ulps, ulp), from_truth)
     return np.where(same, 0.0, np.nan_to_num(share, nan=np.inf, posinf=np.inf))

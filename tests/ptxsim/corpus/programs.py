@@ -50,9 +50,12 @@ def exact(names: str) -> dict[str, Bound]:
     return dict.fromkeys(names.split(), EXACT)
 
 
-def library(**documented_ulps: int) -> dict[str, Bound]:
-    """Each side may be as far from the true value as CUDA's programming guide allows."""
-    return {name: Bound(ulps=2 * ulps) for name, ulps in documented_ulps.items()}
+def library(times: int = 1, **documented_ulps: int) -> dict[str, Bound]:
+    """The figures are from the CUDA C++ Programming Guide 13.0, section 17.1, Standard Functions.
+
+    Its tables 17 (float) and 18 (double) give the distance from the correctly rounded result.
+    """
+    return {name: Bound(ulps=times * ulps) for name, ulps in documented_ulps.items()}
 
 
 def edges(dtype: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -134,9 +137,13 @@ def maths() -> list[Case]:
     exactly = exact("divide sqrt abs min max floor ceil trunc rint round copysign saturate class")
     floats = library(expf=2, exp2f=2, expm1f=1, logf=1, log2f=1, log1pf=1, sinf=2, cosf=2)
     floats |= library(tanhf=2, coshf=2, erff=2, rsqrtf=2, powf=4)
-    doubles = library(exp=1, log=1, sin=2, cos=2, tanh=1, rsqrt=1, pow=2)
-    fast = {  # as the programming guide documents them, for these arguments
-        "__expf": Bound(ulps=5),  # 2 + floor(1.173 |x|)
+    # ptxsim has no wider type in which to compute a double, so it may be as far off as the GPU.
+    doubles = library(times=2, exp=1, log=1, sin=2, cos=2, tanh=1, rsqrt=1, pow=2)
+    # The same guide, section 17.2, Intrinsic Functions, table 21. Its figures hold for
+    # __sinf and __cosf in [-pi, pi], and for __logf in [0.5, 2].
+    u, v = uniform(1, 256, -3, 3), uniform(2, 256, 0.5, 2)
+    fast = {
+        "__expf": Bound(ulps=tuple(2 + int(1.173 * abs(x)) for x in u.tolist())),
         "__logf": Bound(absolute=2**-21.41),
         "__sinf": Bound(absolute=2**-21.41),
         "__cosf": Bound(absolute=2**-21.19),
@@ -147,7 +154,7 @@ def maths() -> list[Case]:
         rows("maths.exact_float_functions", *edges(float32), exactly),
         rows("maths.float_library", *edges(float32), floats),
         rows("maths.double_library", *edges(float64), doubles),
-        rows("maths.fast_intrinsics", uniform(1, 256, -3, 3), uniform(2, 256, 0.5, 2), fast),
+        rows("maths.fast_intrinsics", u, v, fast),
         rows("maths.integer_intrinsics", integer_operand(32, 0), integer_operand(32, 1), bits),
     ]
 
@@ -164,12 +171,14 @@ def halves() -> list[Case]:
 
 def layers() -> list[Case]:
     x, y, C = FLOATS[:800], unwritten(800), int32(100)
-    # The two sides' expf may differ by 4 ulps, above and below the line, and 8 roundings follow.
-    softmax = Bound(relative=16 * 2**-23)
-    # Only rsqrtf is approximate: 2 ulps on each side, and two roundings follow.
-    layer_norm = Bound(relative=6 * 2**-23)
-    # tanhf may differ by 4 ulps, times |x| / 2 <= 2; that can also tip the rounding to bf16.
-    gelu = Bound(ulps=1, absolute=8 * 2**-24)
+    # No manual bounds a whole kernel. These follow from the 2 ulps of expf, rsqrtf and tanhf
+    # (see `library`). An ulp is at most 2^-23, relative, and so is a rounding done on both sides.
+    # expf is above and below the line; 8 additions and a division round.
+    softmax = Bound(relative=(2 + 2 + 9) * 2**-23)
+    # Only rsqrtf is approximate, and two products round after it.
+    layer_norm = Bound(relative=(2 + 2) * 2**-23)
+    # An ulp of tanhf is at most 2^-24, times |x| / 2 <= 2; that can also tip the rounding to bf16.
+    gelu = Bound(ulps=1, absolute=2 * 2 * 2**-24)
     normed = launch("layers.layer_norm", 8, 32, x, y, FLOATS[-100:], C)
     return [
         launch("layers.softmax", 8, 32, x, y, C, bound=softmax),
@@ -182,8 +191,10 @@ def tensor_cores() -> list[Case]:
     def warp(kernel: str, *args: np.ndarray) -> Case:
         return launch(f"tensor_cores.{kernel}", 1, 32, *args)
 
-    # PTX leaves the order and rounding of the sum open: allow each of 64 terms an ulp of 16.
-    summed = Bound(absolute=64 * 2**-19)
+    # The PTX ISA manual gives no bound. Under mma, "Precision and rounding", it promises at least
+    # single precision and leaves the order and rounding open. In any order these sums stay below
+    # 16, where an ulp is at most 2^-20: allow each side one for each of 64 terms.
+    summed = Bound(absolute=2 * 64 * 2**-20)
     a, b = uniform(1, (32, 64), -1, 1, BF16), uniform(2, (64, 48), -1, 1, BF16)
     tf32 = quarters(5, 192).view(uint32) | integers(5, 192, 0, 2**13, uint32)  # ignored low bits
     matmul = a, b, unwritten((32, 48)), int32(48), int32(64)
