@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from gpt2course import layout, stubs
+from gpt2course import cuda_cells, layout, stubs
 from gpt2course.answers.statements import Statement, parse
 from gpt2course.errors import CourseError
 
 # The key under which a notebook's and a cell's metadata hold what the build derived.
 METADATA = "gpt2course"
+# The `exercise` of a row that is about all of a notebook's CUDA answers.
+WHOLE_NOTEBOOK = ""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class Exercise:
     @property
     def name(self) -> str:
         return self.id.partition(".")[2]
+
+    @property
+    def file(self) -> str | None:
+        """For a CUDA exercise, "NAME.cu" or "NAME.cuh"; None for a Python one."""
+        return cuda_cells.file_of(self.cell)
 
     @property
     def stub(self) -> str:
@@ -69,6 +76,8 @@ class Lesson:
         self.modules = {name: Module(name, doc, []) for name, doc in facts["modules"].items()}
         self.exercises: list[Exercise] = []
         self.rows: list[Row] = []
+        self.cuda_exports: list[str | Exercise] = []  # the cells that are files of the library
+        self.cuda_files: list[str] = []  # the name on each CUDA cell, exported or not
         self._given: list[str] = []
         for cell in notebook["cells"]:
             if cell["cell_type"] == "code":
@@ -77,6 +86,13 @@ class Lesson:
     def _add(self, text: str, facts: Mapping[str, Any]) -> None:
         if "row" in facts:
             self.rows.append(Row(**facts["row"]))
+        elif file := cuda_cells.file_of(text):
+            self.cuda_files.append(file)
+            if "exercise" in facts:
+                self.exercises.append(Exercise(facts["exercise"], facts["module"], text))
+                self.cuda_exports.append(self.exercises[-1])
+            elif "module" in facts:
+                self.cuda_exports.append(text)
         elif "exercise" in facts:
             self.exercises.append(Exercise(facts["exercise"], facts["module"], text))
             self.modules[facts["module"]].cells.append(self.exercises[-1])
@@ -84,6 +100,19 @@ class Lesson:
             self._given.append(text)
             if "module" in facts:
                 self.modules[facts["module"]].cells.append(text)
+
+    @property
+    def python_exercises(self) -> list[Exercise]:
+        return [exercise for exercise in self.exercises if not exercise.file]
+
+    @property
+    def cuda_exercises(self) -> list[Exercise]:
+        return [exercise for exercise in self.exercises if exercise.file]
+
+    @property
+    def exported_files(self) -> list[str]:
+        texts = [cell if isinstance(cell, str) else cell.cell for cell in self.cuda_exports]
+        return [file for text in texts if (file := cuda_cells.file_of(text))]
 
     @cached_property
     def _given_statements(self) -> list[Statement]:

@@ -14,13 +14,15 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from gpt2course import catalog, layout, stubs
-from gpt2course.answers.extract import Answer, Unanswered, Unreadable, extract
-from gpt2course.catalog import Exercise, Lesson
+from gpt2course.answers.errors import Unanswered, Unreadable
+from gpt2course.answers.extract import Answer, extract
+from gpt2course.catalog import WHOLE_NOTEBOOK, Exercise, Lesson
 from gpt2course.checking.judge import Judge, find_check
 from gpt2course.checking.runners import Runner, in_process
 from gpt2course.checking.verdict import Verdict
+from gpt2course.cuda_magic import LiveCells
 from gpt2course.errors import CourseError
-from gpt2course.library.assemble import module_path
+from gpt2course.library.assemble import library_path
 from gpt2course.library.disk import forget_imported_library
 from gpt2course.workspace.store import Workspace, is_course_folder, workspace_around
 
@@ -43,6 +45,7 @@ class _Kernel:
 
 
 _kernel = _Kernel()
+_live_cells = LiveCells(Path(_kernel.scratch.name))
 
 
 def _is_temporary(workspace: Workspace) -> bool:
@@ -82,6 +85,8 @@ def setup(notebook: str) -> None:
         sys.path.remove(str(workspace.root))
     sys.path.insert(0, str(workspace.root))
     forget_imported_library()
+    if shell := get_ipython():
+        _live_cells.register(shell)
     if _is_temporary(workspace):
         return
     lines.append(f"Your library: {workspace.library}")
@@ -117,19 +122,25 @@ def _forget_compiled_callers(namespace: dict[str, Any]) -> None:
 
 def _stand_in(exercise: Exercise, passed: dict[str, str], namespace: dict[str, Any]) -> str:
     """Let the cells below run although this exercise is still a stub."""
-    code = compile(passed.get(exercise.id, exercise.solution), f"<{exercise.id}>", "exec")
-    try:
-        exec(code, namespace)
-    except NameError:
-        return "Run the cells above first."
+    if not exercise.file:  # a launch finds the library's CUDA file by itself
+        code = compile(passed.get(exercise.id, exercise.solution), f"<{exercise.id}>", "exec")
+        try:
+            exec(code, namespace)
+        except NameError:
+            return "Run the cells above first."
     who = "your last passing version" if exercise.id in passed else "the reference"
-    return f"Until you write `{exercise.name}`, {who} stands in for it in the cells below."
+    name = exercise.file or exercise.name
+    return f"Until you write `{name}`, {who} stands in for it in the cells below."
 
 
 def _judge(id: str, workspace: Workspace, history: list[str], namespace: dict[str, Any]) -> Verdict:
     row, lesson = catalog.load().row(id), catalog.load().lesson_of(id)
-    exercise = catalog.load().exercise(row.exercise)
     passed = workspace.answers()
+    judge = Judge(Path(_kernel.scratch.name, "trial"))
+    if row.exercise == WHOLE_NOTEBOOK:
+        passing = {e: passed[e.id] for e in lesson.cuda_exercises if e.id in passed}
+        return judge.warnings(find_check(id), passing, lambda parent, _: in_process(parent), passed)
+    exercise = catalog.load().exercise(row.exercise)
     try:
         answer = extract(exercise, lesson, history)
     except Unanswered as reason:
@@ -139,20 +150,23 @@ def _judge(id: str, workspace: Workspace, history: list[str], namespace: dict[st
         return Verdict(row, "FAIL", str(reason))
 
     def open_runner(parent: Path, folder: Path) -> AbstractContextManager[Runner]:
-        return in_process(parent, lambda: _point_at_cells(exercise, answer, namespace))
+        if isinstance(answer, Answer):
+            return in_process(parent, lambda: _point_at_cells(exercise, answer, namespace))
+        return in_process(parent)
 
-    judge = Judge(Path(_kernel.scratch.name, "trial"))
     verdict = judge(find_check(id), answer, open_runner, others=passed)
     for other in lesson.exercises:
         if other is not exercise and other.name in answer.uses and other.id not in passed:
             verdict.notes.append(
-                f"`{other.name}` has not passed, so the reference stood in for it."
+                f"`{other.file or other.name}` has not passed, so the reference stood in for it."
             )
     if id == exercise.id and verdict.status == "PASS":
         source = stubs.without_prompt(answer.source)
-        verdict.message = f"Installed in your `gpt2lib/{module_path(exercise.module)}`."
+        verdict.message = f"Installed in your `gpt2lib/{library_path(exercise)}`."
         verdict.notes += workspace.install(id, source)
         forget_imported_library()
+        if exercise.file:
+            _live_cells.refresh()
         if source != answer.source:
             verdict.notes.append("Delete its TODO line, so that a search lists only what is left.")
     elif id == exercise.id and id in passed:
@@ -168,7 +182,7 @@ def _from_students_frame(error: BaseException) -> TracebackType | None:
 
 
 def check(id: str) -> None:
-    """Check the latest definition of an exercise's function. PASS installs it in your gpt2lib."""
+    """Check the latest version of an exercise that you ran. PASS installs it in your gpt2lib."""
     __tracebackhide__ = True
     shell = get_ipython()
     if shell is None or shell.history_manager is None:

@@ -9,7 +9,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
-from gpt2course import catalog, stubs
+from gpt2course import catalog, cuda_cells, stubs
 from gpt2course.building.markdown import banner, scoring_table
 
 
@@ -28,7 +28,15 @@ def _html(text: str) -> nodes.raw:
 
 
 def _code(text: str) -> nodes.literal_block:
-    return nodes.literal_block(text, text, language="python")
+    return nodes.literal_block(
+        text, text, language="cuda" if cuda_cells.is_cuda(text) else "python"
+    )
+
+
+def highlight_cuda(app: Sphinx, doctree: nodes.document) -> None:
+    for block in doctree.findall(nodes.literal_block):
+        if cuda_cells.is_cuda(block.astext()):
+            block["language"] = "cuda"
 
 
 def fold_solutions(app: Sphinx, doctree: nodes.document) -> None:
@@ -37,7 +45,7 @@ def fold_solutions(app: Sphinx, doctree: nodes.document) -> None:
         return
     for block in list(doctree.findall(nodes.literal_block)):
         source = block.astext().strip()
-        name = re.search(r"^def (\w+)", source, re.MULTILINE)
+        name = re.search(r"^(?:def|%%cuda) +(\w+)", source, re.MULTILINE)
         if not (name and stubs.BEGIN in source):
             continue
         row = catalog.load().row(f"{chapter}.{name[1]}")
@@ -68,6 +76,7 @@ def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], t
 
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_directive("scoring-table", ScoringTable)
+    app.connect("doctree-read", highlight_cuda)
     app.connect("doctree-read", fold_solutions)
     app.connect("html-page-context", drop_thebe, priority=900)
     return {"parallel_read_safe": True}

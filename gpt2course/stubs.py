@@ -6,53 +6,69 @@ def relu(x: np.ndarray) -> np.ndarray:
     # HINT: np.maximum broadcasts
     return np.maximum(x, 0)
     # END SOLUTION
+
+A `%%cuda` cell has the same lines after `//`, and may have several such regions.
 """
 
 import re
 
+from gpt2course.cuda_cells import is_cuda
 from gpt2course.errors import CourseError
 
 BEGIN = "BEGIN SOLUTION"
-
-_REGION = re.compile(
-    r"^(?P<indent> +)# BEGIN SOLUTION\n"
-    r" +# TODO: (?P<todo>.+)\n"
-    r" +# HINT: (?P<hint>.+)\n"
-    r"(?P<body>(?:.*\n)+?)"
-    r" +# END SOLUTION$",
-    re.MULTILINE,
-)
-_PROMPT = re.compile(r"^[ \t]*# TODO \(\w+\) - .*\n(?:[ \t]*# HINT: .*\n)?", re.MULTILINE)
+CUDA_PLACEHOLDER = 'assert(!"not written yet");'
 
 
-def _region(cell: str) -> re.Match[str]:
-    match = _REGION.search(cell)
-    if match is None or cell.count(BEGIN) != 1:
+def _comment(cell: str) -> str:
+    return "//" if is_cuda(cell) else "#"
+
+
+def _region_pattern(cell: str) -> re.Pattern[str]:
+    """What matches each solution of this cell. Raises CourseError if one is not well formed."""
+    mark = _comment(cell)
+    pattern = re.compile(
+        rf"^(?P<indent> +){mark} BEGIN SOLUTION\n"
+        rf" +{mark} TODO: (?P<todo>.+)\n"
+        rf" +{mark} HINT: (?P<hint>.+)\n"
+        r"(?P<body>(?:.*\n)+?)"
+        rf" +{mark} END SOLUTION$",
+        re.MULTILINE,
+    )
+    count = len(pattern.findall(cell))
+    allowed = count == 1 or (count > 1 and is_cuda(cell))
+    if not allowed or {cell.count(BEGIN), cell.count("END SOLUTION")} != {count}:
         raise CourseError(
-            "an exercise needs these lines, once: '# BEGIN SOLUTION', '# TODO: ...', "
-            f"'# HINT: ...', the solution, '# END SOLUTION'. This one has not:\n{cell}"
+            f"an exercise needs these lines, {'in each region' if is_cuda(cell) else 'once'}: "
+            f"'{mark} BEGIN SOLUTION', '{mark} TODO: ...', '{mark} HINT: ...', the solution, "
+            f"'{mark} END SOLUTION'. This one has not:\n{cell}"
         )
-    return match
+    return pattern
 
 
 def stub(cell: str, chapter: str) -> str:
     """What the student is given."""
-    match = _region(cell)
-    lines = [
-        f"# TODO ({chapter}) - {match['todo']}",
-        f"# HINT: {match['hint']}",
-        "raise NotImplementedError",
-    ]
-    body = "\n".join(match["indent"] + line for line in lines)
-    return cell[: match.start()] + body + cell[match.end() :]
+
+    def prompt(region: re.Match[str]) -> str:
+        lines = [
+            f"{_comment(cell)} TODO ({chapter}) - {region['todo']}",
+            f"{_comment(cell)} HINT: {region['hint']}",
+            CUDA_PLACEHOLDER if is_cuda(cell) else "raise NotImplementedError",
+        ]
+        return "\n".join(region["indent"] + line for line in lines)
+
+    return _region_pattern(cell).sub(prompt, cell)
 
 
 def solution(cell: str) -> str:
     """What goes into the reference library."""
-    match = _region(cell)
-    return cell[: match.start()] + match["body"].rstrip("\n") + cell[match.end() :]
+    return _region_pattern(cell).sub(lambda region: region["body"].rstrip("\n"), cell)
 
 
 def without_prompt(answer: str) -> str:
-    """A student's answer, less the TODO and HINT lines if they were left in."""
-    return _PROMPT.sub("", answer)
+    """A student's answer, less the TODO and HINT lines if they were left in.
+
+    In CUDA they become blank, so that a line of the library's file is that line of the cell.
+    """
+    mark = _comment(answer)
+    prompt = re.compile(rf"^[ \t]*{mark} TODO \(\w+\) - .*\n(?:[ \t]*{mark} HINT: .*\n)?", re.M)
+    return prompt.sub(lambda found: "\n" * found[0].count("\n") if is_cuda(answer) else "", answer)

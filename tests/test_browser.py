@@ -47,7 +47,7 @@ def test_a_page_shows_stubs_folds_solutions_and_renders_its_maths(page, lesson):
     page.evaluate("window.MathJax?.startup?.promise")
 
     text = page.locator("article.bd-article").inner_text()
-    assert text.count("raise NotImplementedError") >= len(lesson.exercises)
+    assert text.count("raise NotImplementedError") >= len(lesson.python_exercises)
     assert "BEGIN SOLUTION" not in text and ":::" not in text and "\\(" not in text
     assert page.locator("mjx-merror").count() == 0 and problems == []
     solutions = page.locator("details.solution")

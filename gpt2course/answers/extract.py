@@ -8,18 +8,13 @@ from dataclasses import dataclass
 
 from IPython.core.inputtransformer2 import TransformerManager
 
+from gpt2course import cuda_cells
+from gpt2course.answers.cuda import CudaAnswer, extract_cuda
+from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.statements import Statement, parse
 from gpt2course.catalog import Exercise, Lesson
 
 _PYTHON_CELL_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*")
-
-
-class Unanswered(Exception):
-    """There is nothing to check yet."""
-
-
-class Unreadable(Exception):
-    """There is an attempt, but it cannot be made into a module."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,11 @@ def defines(cell: str, name: str) -> bool:
     return re.search(rf"^ ?def\s+{name}\b", cell, re.MULTILINE) is not None
 
 
+def attempts(cell: str, name: str, file: str | None) -> bool:
+    """Whether the cell is a version of an exercise. A kernel's Python launcher is not."""
+    return cuda_cells.file_of(cell) == file if file else defines(cell, name)
+
+
 def is_stub(node: ast.stmt) -> bool:
     if not isinstance(node, ast.FunctionDef):
         return False
@@ -54,8 +54,10 @@ def as_history(cells: Sequence[str], exercise: Exercise, lesson: Lesson) -> list
 
     What lies below the check comes first, so it counts only where nothing above defines the name.
     """
+    if exercise.file:
+        return list(cells)
     last = max((i for i, cell in enumerate(cells) if defines(cell, exercise.name)), default=-1)
-    others = [other.name for other in lesson.exercises if other is not exercise]
+    others = [other.name for other in lesson.python_exercises if other is not exercise]
     cut = last + 1
     while cut < len(cells) and not (
         re.search(rf"check\(.{re.escape(exercise.id)}.\)", cells[cut])
@@ -70,6 +72,8 @@ def _read(history: Sequence[str], name: str) -> list[Statement]:
     statements: list[Statement] = []
     broken = None
     for number, cell in enumerate(history):
+        if cuda_cells.is_cuda(cell):
+            continue
         python = _PYTHON_CELL_MAGIC.sub("", cell.replace("\r\n", "\n"))
         try:
             statements += parse(transformer.transform_cell(python), number)
@@ -88,7 +92,7 @@ class _Slice:
 
     def __init__(self, statements: list[Statement], lesson: Lesson, main: Statement) -> None:
         self.statements, self.lesson, self.main = statements, lesson, main
-        self.exercises = {exercise.name for exercise in lesson.exercises}
+        self.exercises = {exercise.name for exercise in lesson.python_exercises}
         self.other_answers = {s.cell for s in statements if s.binds & self.exercises} - {main.cell}
         self.taken: set[Statement] = set()
         self.missing: set[str] = set()
@@ -130,8 +134,10 @@ class _Slice:
         return not given and statement.cell not in self.other_answers
 
 
-def extract(exercise: Exercise, lesson: Lesson, history: Sequence[str]) -> Answer:
+def extract(exercise: Exercise, lesson: Lesson, history: Sequence[str]) -> Answer | CudaAnswer:
     """The answer in these cells, oldest first. Raises Unanswered or Unreadable."""
+    if exercise.file:
+        return extract_cuda(exercise, lesson, history)
     name = exercise.name
     statements = [*lesson.imports, *_read(history, name)]
     bindings = [s for s in statements if name in s.binds and not s.is_import]

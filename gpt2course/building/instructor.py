@@ -10,7 +10,7 @@ from typing import Any
 
 import jupytext
 
-from gpt2course import stubs
+from gpt2course import cuda_cells, stubs
 from gpt2course.answers.statements import parse
 from gpt2course.building.markdown import (
     SCORING_TABLE,
@@ -20,7 +20,7 @@ from gpt2course.building.markdown import (
     scoring_table,
     to_plain,
 )
-from gpt2course.catalog import METADATA, Lesson
+from gpt2course.catalog import METADATA, WHOLE_NOTEBOOK, Lesson
 from gpt2course.checking.definition import Check, checks_of
 from gpt2course.errors import CourseError
 from gpt2course.notebook_files import Cell, Notebook, fingerprint
@@ -59,6 +59,15 @@ def _prose_cells(text: str) -> Iterator[Cell]:
 def _module_of(cell: Cell, modules: Mapping[str, str]) -> str | None:
     tags = [tag for tag in cell["metadata"].get("tags", []) if tag.startswith("export:")]
     module = f"gpt2lib.{tags[0].removeprefix('export:')}" if tags else None
+    if cuda_cells.is_cuda(cell["source"]):
+        if not cuda_cells.file_of(cell["source"]):
+            line = cell["source"].strip().partition("\n")[0]
+            raise CourseError(f"{line!r} should be '%%cuda NAME.cu' or '%%cuda NAME.cuh'")
+        if module not in (None, cuda_cells.MODULE):
+            raise CourseError(f"{tags[0]}: a %%cuda cell is exported by export:cuda.kernels")
+        return module
+    if module == cuda_cells.MODULE:
+        raise CourseError(f"{tags[0]} is for %%cuda cells")
     if module and module not in modules:
         raise CourseError(f"{tags[0]}: the front matter's `modules` has no docstring for it")
     if module and any(statement.is_import for statement in parse(cell["source"])):
@@ -66,14 +75,23 @@ def _module_of(cell: Cell, modules: Mapping[str, str]) -> str | None:
     return module
 
 
+def _exercise_name(source: str, module: str | None) -> str:
+    solution = stubs.solution(source)
+    if file := cuda_cells.file_of(source):
+        if not module:
+            raise CourseError(f"the exercise {file} needs the tag export:cuda.kernels")
+        return file.partition(".")[0]
+    statements = parse(solution)
+    whole = len(statements) == 1 and statements[0].text == solution
+    if not (module and whole and isinstance(statements[0].node, ast.FunctionDef)):
+        raise CourseError(f"an exercise is one function, in a cell tagged export:...\n{source}")
+    return statements[0].node.name
+
+
 def _exercise_cells(
     source: str, module: str | None, chapter: str, checks: Mapping[str, Check]
 ) -> Iterator[Cell]:
-    statements = parse(stubs.solution(source))
-    whole = len(statements) == 1 and statements[0].text == stubs.solution(source)
-    if not (module and whole and isinstance(statements[0].node, ast.FunctionDef)):
-        raise CourseError(f"an exercise is one function, in a cell tagged export:...\n{source}")
-    id = f"{chapter}.{statements[0].node.name}"
+    id = f"{chapter}.{_exercise_name(source, module)}"
     if id not in checks:
         raise CourseError(f"the exercise {id} has no check")
     yield _cell("markdown", banner(checks[id].row))
@@ -119,7 +137,8 @@ def lesson_notebook(page: Path) -> Notebook:
         elif stubs.BEGIN in source:
             cells += _exercise_cells(source, _module_of(cell, modules), chapter, checks)
         else:
-            parse(source)  # a given cell is plain Python, without magics
+            if not cuda_cells.is_cuda(source):
+                parse(source)  # any other given cell is plain Python, without magics
             module = _module_of(cell, modules)
             metadata = {METADATA: {"module": module}} if module else {}
             cells.append(_cell("code", source, "", **metadata))
@@ -131,8 +150,19 @@ def lesson_notebook(page: Path) -> Notebook:
 def _verify(lesson: Lesson, checks: Mapping[str, Check]) -> None:
     if sorted(row.id for row in lesson.rows) != sorted(checks):
         raise CourseError(f"each of {', '.join(checks)} needs exactly one check cell")
+    for file in lesson.exported_files:
+        if lesson.cuda_files.count(file) > 1:
+            raise CourseError(f"{file} is exported, so only one cell may have that name")
+    ids = [exercise.id for exercise in lesson.exercises]
+    for id in ids:
+        if ids.count(id) > 1:
+            raise CourseError(f"two exercises are called {id}")
+    if sum(row.exercise == WHOLE_NOTEBOOK for row in lesson.rows) != bool(lesson.cuda_exercises):
+        raise CourseError(
+            "a notebook has one no_warnings check if it has CUDA exercises, else none"
+        )
     for row in lesson.rows:
-        if row.exercise not in (exercise.id for exercise in lesson.exercises):
+        if row.exercise not in (*ids, WHOLE_NOTEBOOK):
             raise CourseError(f"{row.id} checks {row.exercise}, which is not in this notebook")
     for module in lesson.modules.values():
         if not module.cells:

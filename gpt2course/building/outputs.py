@@ -34,10 +34,19 @@ def _instructor_notebooks(root: Path) -> dict[str, Notebook]:
     return notebooks
 
 
+def _verify_cuda_files(catalog: Catalog) -> None:
+    homes: dict[str, str] = {}
+    for lesson in catalog.lessons.values():
+        for file in lesson.exported_files:
+            if homes.setdefault(file, lesson.id) != lesson.id:
+                raise CourseError(f"{file} is exported by both {homes[file]} and {lesson.id}")
+
+
 def outputs(root: Path) -> dict[str, bytes]:
     """What each built file should hold, by its path from the checkout's root."""
     notebooks = _instructor_notebooks(root)
     catalog = Catalog(Lesson(id, notebook) for id, notebook in notebooks.items())
+    _verify_cuda_files(catalog)
     files = {f"gpt2lib/{name}": data for name, data in built_modules(catalog, {}).items()}
     patterns = [".gitattributes", MANIFEST, "source/**", "assignments/**", *sorted(files)]
     marks = "".join(f"/{pattern} linguist-generated\n" for pattern in patterns)

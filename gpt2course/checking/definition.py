@@ -32,7 +32,8 @@ def check(
     """Make a function into a check. Its docstring's first line goes into the scoring table.
 
     difficulty  1 to 3; with `minutes`, it is shown above the exercise
-    banned      dotted names that the answer may not use, such as "numpy.random"
+    banned      dotted names that the answer may not use, such as "numpy.random";
+                for a CUDA answer, identifiers such as "atomicAdd"
     exercise    for a second check of an exercise, that exercise's id; it installs nothing
     seconds     how long the grader lets the answer run in all
     seeded      False if the inputs are fixed, so that a run on hidden inputs would add nothing

@@ -1,19 +1,26 @@
 """From an answer to a verdict. The notebook and the grader both come through here."""
 
+import dataclasses
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from gpt2course import catalog
+from gpt2course.answers.cuda import CudaAnswer, broken_rule
 from gpt2course.answers.extract import Answer
 from gpt2course.answers.rules import first_banned
+from gpt2course.catalog import Exercise
 from gpt2course.checking.definition import Check, checks_of
+from gpt2course.checking.drafts import drafts_from
+from gpt2course.checking.no_warnings import warnings_verdict
 from gpt2course.checking.runners import Crashed, OutOfTime, Raised, Runner
 from gpt2course.checking.trial import Failed, Skipped, Trial
 from gpt2course.checking.verdict import Verdict
-from gpt2course.library.assemble import assemble
+from gpt2course.cuda_cells import file_of
+from gpt2course.library.assemble import assemble, cuda_headers
 from gpt2course.library.disk import write_library
+from gpt2course.probes import compiler
 
 PUBLIC_SEED = 0
 
@@ -42,31 +49,84 @@ class Judge:
     def __call__(
         self,
         check: Check,
-        answer: Answer,
+        answer: Answer | CudaAnswer,
         open_runner: OpenRunner,
         others: Mapping[str, str] | None = None,
         seed: int = PUBLIC_SEED,
     ) -> Verdict:
         """Prerequisites come from `others` where it has them, and else from the reference."""
         exercise = catalog.load().exercise(check.row.exercise)
-        banned = first_banned(answer.statements, exercise.name, check.banned)
-        if banned:
-            message = f"it uses `{banned}`, which is ruled out here: this part is yours to write"
-            if answer.strays:
-                message = f"it depends on `{banned}`, which is ruled out here"
-            return Verdict(check.row, "FAIL", message, notes=_about_strays(answer))
-        files = assemble(catalog.load(), {**(others or {}), exercise.id: answer.source})
-        write_library(self._parent / "gpt2lib", files)
+        notes = _about_strays(answer) if isinstance(answer, Answer) else []
+        if objection := _objection(answer, exercise, check):
+            return Verdict(check.row, "FAIL", objection, notes=notes)
+        answers = {**(others or {}), exercise.id: answer.source}
+        verdict = self._try(check, exercise, answers, open_runner, seed)
+        if verdict.status == "FAIL":
+            verdict.notes += notes
+        elif isinstance(answer, CudaAnswer) and _may_include_own_header(answer, others or {}):
+            compile_only = dataclasses.replace(check, run=_compile)
+            alone = self._try(compile_only, exercise, {exercise.id: answer.source}, open_runner)
+            if alone.status == "FAIL":
+                message = (
+                    "it compiles with your own .cuh answers, but not with the reference's, "
+                    "which the grader uses. Put the helpers that it needs in its own cell"
+                )
+                return Verdict(check.row, "FAIL", message, detail=alone.message)
+        return verdict
+
+    def warnings(
+        self,
+        check: Check,
+        passing: Mapping[Exercise, str],
+        open_runner: OpenRunner,
+        others: Mapping[str, str] | None = None,
+    ) -> Verdict:
+        """Run a `no_warnings` check on the sources of the answers that pass their own checks."""
+
+        def judge_one(exercise: Exercise, source: str) -> Verdict:
+            return self._try(check, exercise, {**(others or {}), exercise.id: source}, open_runner)
+
+        return warnings_verdict(check.row, passing, judge_one)
+
+    def _try(
+        self,
+        check: Check,
+        exercise: Exercise,
+        answers: Mapping[str, str],
+        open_runner: OpenRunner,
+        seed: int = PUBLIC_SEED,
+    ) -> Verdict:
+        write_library(self._parent / "gpt2lib", assemble(catalog.load(), answers))
         with (
+            drafts_from(None),
             tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
             open_runner(self._parent, Path(folder)) as runner,
         ):
             trial = Trial(exercise, runner, seed, Path(folder), check.seconds)
             verdict = _run(check, trial)
         verdict.pictures = trial.pictures
-        if verdict.status == "FAIL":
-            verdict.notes += _about_strays(answer)
         return verdict
+
+
+def _may_include_own_header(answer: CudaAnswer, others: Mapping[str, str]) -> bool:
+    files = {file_of(source) or "" for source in others.values()} - {file_of(answer.source)}
+    return bool(answer.uses) and any(file.endswith(".cuh") for file in files)
+
+
+def _compile(trial: Trial) -> None:
+    trial.probe(compiler.warnings, file=trial.exercise.file, bf16=1)
+
+
+def _objection(answer: Answer | CudaAnswer, exercise: Exercise, check: Check) -> str | None:
+    """The rule that the answer breaks, if any."""
+    if isinstance(answer, CudaAnswer):
+        return broken_rule(answer, check.banned, cuda_headers(catalog.load()))
+    banned = first_banned(answer.statements, exercise.name, check.banned)
+    if not banned:
+        return None
+    if answer.strays:
+        return f"it depends on `{banned}`, which is ruled out here"
+    return f"it uses `{banned}`, which is ruled out here: this part is yours to write"
 
 
 def _about_strays(answer: Answer) -> list[str]:

@@ -80,7 +80,8 @@ class Trial:
         self.rng = np.random.default_rng([seed, zlib.crc32(exercise.id.encode())])
         self.folder = folder  # empty; the check and its probes may both use it
         self.pictures: list[Any] = []  # figures to show beside the verdict
-        self._exercise, self._runner = exercise, runner
+        self.exercise = exercise
+        self._runner = runner
         self._seconds_left = seconds
 
     # Inputs
@@ -116,7 +117,7 @@ class Trial:
     def call(self, /, **arguments: Any) -> Called:
         """Call the exercise's function with these arguments, by position, in the order given."""
         before = [a.value if isinstance(a, Written) else a for a in arguments.values()]
-        module, name = self._exercise.module, self._exercise.name
+        module, name = self.exercise.module, self.exercise.name
         returned, after = self.probe(probes.call, module=module, name=name, arguments=before)
         called = Called(returned, dict(zip(arguments, after, strict=True)))
         for label, argument in arguments.items():

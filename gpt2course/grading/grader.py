@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gpt2course import catalog
-from gpt2course.answers.extract import Unanswered, Unreadable, as_history, defines, extract
-from gpt2course.catalog import Lesson, Row
+from gpt2course.answers.cuda import CudaAnswer, extract_cuda
+from gpt2course.answers.errors import Unanswered, Unreadable
+from gpt2course.answers.extract import Answer, as_history, attempts, extract
+from gpt2course.catalog import WHOLE_NOTEBOOK, Lesson, Row
 from gpt2course.checking.judge import Judge, find_check
 from gpt2course.checking.runners import in_worker
 from gpt2course.checking.verdict import Verdict
@@ -21,6 +23,7 @@ class Grader:
         self._hidden_seed = hidden_seed
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._judge = Judge(Path(self._scratch.name))
+        self._cuda_verdicts: dict[tuple[Row, CudaAnswer], Verdict] = {}
 
     def __enter__(self) -> "Grader":
         return self
@@ -29,13 +32,28 @@ class Grader:
         self._scratch.cleanup()
 
     def grade_row(self, row: Row, cells: Sequence[str]) -> Verdict:
-        lesson, exercise = catalog.load().lesson_of(row.id), catalog.load().exercise(row.exercise)
+        lesson = catalog.load().lesson_of(row.id)
+        if row.exercise == WHOLE_NOTEBOOK:
+            passing = {
+                exercise: extract_cuda(exercise, lesson, cells).source
+                for exercise in lesson.cuda_exercises
+                if self.grade_row(catalog.load().row(exercise.id), cells).status == "PASS"
+            }
+            return self._judge.warnings(find_check(row.id), passing, in_worker)
+        exercise = catalog.load().exercise(row.exercise)
         try:
             answer = extract(exercise, lesson, as_history(cells, exercise, lesson))
         except Unanswered as reason:
             return Verdict(row, "TODO", str(reason))
         except Unreadable as reason:
             return Verdict(row, "FAIL", str(reason))
+        if isinstance(answer, Answer):
+            return self._grade_answer(row, answer)
+        if (row, answer) not in self._cuda_verdicts:  # the no_warnings row asks for each again
+            self._cuda_verdicts[row, answer] = self._grade_answer(row, answer)
+        return self._cuda_verdicts[row, answer]
+
+    def _grade_answer(self, row: Row, answer: Answer | CudaAnswer) -> Verdict:
         check = find_check(row.id)
         verdict = self._judge(check, answer, in_worker)
         if verdict.status == "PASS" and check.seeded and self._hidden_seed is not None:
@@ -69,6 +87,6 @@ def find_notebook(lesson: Lesson, root: Path) -> Path | None:
             cells = code_cells(read_notebook(path))
         except CourseError:
             continue
-        if any(defines(cell, exercise.name) for cell in cells for exercise in lesson.exercises):
+        if any(attempts(cell, e.name, e.file) for cell in cells for e in lesson.exercises):
             return path
     return None

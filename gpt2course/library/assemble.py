@@ -3,15 +3,15 @@
 import builtins
 from collections.abc import Mapping
 
-from gpt2course import layout
+from gpt2course import cuda_cells, layout
 from gpt2course.answers.statements import Statement, parse
 from gpt2course.catalog import Catalog, Exercise, Lesson, Module
 from gpt2course.library.imports import import_block
 from gpt2course.library.rename import rename
 
-BUILT_MARK = "# Built from the notebook "
 BORROWED_LIST = "borrowed.txt"
-_BORROWED_MARK = "# Borrowed from the reference, until your own passes its check.\n"
+_BUILT = "Built from the notebook "
+_BORROWED = "Borrowed from the reference, until your own passes its check."
 
 # Paths within gpt2lib/, and what each file holds.
 Files = dict[str, bytes]
@@ -19,6 +19,15 @@ Files = dict[str, bytes]
 
 def module_path(name: str) -> str:
     return name.removeprefix("gpt2lib.").replace(".", "/") + ".py"
+
+
+def library_path(exercise: Exercise) -> str:
+    """The file within gpt2lib/ that holds this exercise."""
+    return f"{cuda_cells.FOLDER}/{exercise.file}" if exercise.file else module_path(exercise.module)
+
+
+def _origin(lesson: Lesson) -> str:
+    return f"{_BUILT}{lesson.id}. Change it there, not here."
 
 
 def _text(cell: str | Exercise) -> str:
@@ -83,23 +92,39 @@ def _module_source(
             imports += [statement for statement in answer if statement.is_import]
             blocks += [statement.text for statement in answer if not statement.is_import]
         else:
-            blocks.append((_BORROWED_MARK if mark_borrowed else "") + cell.solution)
+            blocks.append((f"# {_BORROWED}\n" if mark_borrowed else "") + cell.solution)
 
     body = "\n\n\n".join(blocks)
     statements = parse(body)
     used = {name for s in statements for name in s.uses}
     used -= {name for s in statements for name in s.binds}
     imports += [statement for statement in visible if statement.binds & used]
-    head = f'{BUILT_MARK}{lesson.id}. Change it there, not here.\n"""{module.docstring}"""'
+    head = f'# {_origin(lesson)}\n"""{module.docstring}"""'
     head += f"\n\n{import_block(imports)}" if imports else ""
     return head + ("\n\n\n" if statements[0].is_definition else "\n\n") + body + "\n"
+
+
+def _cuda_source(
+    lesson: Lesson, cell: str | Exercise, answers: Mapping[str, str], mark_borrowed: bool
+) -> str:
+    head, text = f"// {_origin(lesson)}", _text(cell)
+    if isinstance(cell, Exercise) and cell.id in answers:
+        text = answers[cell.id]
+    elif isinstance(cell, Exercise) and mark_borrowed:
+        head += f" {_BORROWED}"
+    return cuda_cells.with_first_line(text, head)
 
 
 def built_modules(
     catalog: Catalog, answers: Mapping[str, str], mark_borrowed: bool = False
 ) -> Files:
-    """The modules that come from notebooks. The reference fills in where there is no answer."""
-    return {
+    """The files that come from notebooks. The reference fills in where there is no answer."""
+    kernels = {
+        f"{cuda_cells.FOLDER}/{file}": _cuda_source(lesson, cell, answers, mark_borrowed).encode()
+        for lesson in catalog.lessons.values()
+        for file, cell in zip(lesson.exported_files, lesson.cuda_exports, strict=True)
+    }
+    return kernels | {
         module_path(module.name): _module_source(lesson, module, answers, mark_borrowed).encode()
         for lesson in catalog.lessons.values()
         for module in lesson.modules.values()
@@ -112,7 +137,15 @@ def _authored_files() -> Files:
         for path in sorted(layout.REFERENCE.rglob("*"))
         if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".")
     }
-    return {name: data for name, data in files.items() if not data.startswith(BUILT_MARK.encode())}
+    marks = (f"# {_BUILT}".encode(), f"// {_BUILT}".encode())
+    return {name: data for name, data in files.items() if not data.startswith(marks)}
+
+
+def cuda_headers(catalog: Catalog) -> set[str]:
+    """The names of the library's .cuh files."""
+    built = {file for lesson in catalog.lessons.values() for file in lesson.exported_files}
+    on_disk = {path.name for path in (layout.REFERENCE / cuda_cells.FOLDER).glob("*")}
+    return {name for name in built | on_disk if name.endswith(".cuh")}
 
 
 def assemble(catalog: Catalog, answers: Mapping[str, str]) -> Files:

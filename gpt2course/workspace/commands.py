@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpt2course import catalog, layout
-from gpt2course.answers.extract import defines
+from gpt2course.answers.extract import attempts
 from gpt2course.catalog import Lesson
 from gpt2course.errors import CourseError
 from gpt2course.library.disk import write_whole
@@ -125,7 +125,8 @@ def reset(root: Path, exercise_id: str) -> list[str]:
     write_whole(path, notebook_bytes(notebook))
 
     lines = [f"{exercise_id} is a stub again. The notebook as it was is in {backup}."]
-    if any(cell is not stub and defines(cell["source"], exercise.name) for cell in cells):
+    others = (cell["source"] for cell in cells if cell is not stub)
+    if any(attempts(source, exercise.name, exercise.file) for source in others):
         lines.append(f"A cell that you added also defines {exercise.name}; it was left alone.")
     if exercise_id in workspace.answers():
         lines.append("Your gpt2lib keeps the version that passed, until a new one passes.")

@@ -3,8 +3,9 @@
 import copy
 from dataclasses import dataclass
 
-from gpt2course.answers.extract import defines
+from gpt2course.answers.extract import attempts
 from gpt2course.catalog import METADATA
+from gpt2course.cuda_cells import file_of
 from gpt2course.notebook_files import Cell, Notebook, fingerprint
 
 
@@ -30,8 +31,8 @@ def answer_cell(cells: list[Cell], slot: Cell) -> Cell | None:
     ]
     if found or not (exercise := exercise_of(slot)):
         return found[0] if found else None
-    name = exercise.partition(".")[2]
-    found = [c for c in cells if c["cell_type"] == "code" and defines(c["source"], name)]
+    name, file = exercise.partition(".")[2], file_of(slot["source"])
+    found = [c for c in cells if c["cell_type"] == "code" and attempts(c["source"], name, file)]
     return found[-1] if found else None
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from gpt2course import catalog, layout
+from gpt2course import catalog, cuda_cells, layout
 from gpt2course.answers.statements import parse
 from gpt2course.building.manifest import digest
 from gpt2course.errors import CourseError
@@ -54,13 +54,22 @@ class Workspace:
         self._answers = self._state / "answers"
         self._manifest = self._state / "workspace.json"
 
+    def _answer_path(self, exercise_id: str) -> Path:
+        exercise = catalog.load().exercises.get(exercise_id)
+        return self._answers / f"{exercise_id}.{'cu' if exercise and exercise.file else 'py'}"
+
     def answers(self) -> dict[str, str]:
         """The source of each answer that has passed, by exercise id."""
         answers = {}
-        for path in sorted(self._answers.glob("*.py")):
+        for path in sorted(self._answers.glob("*")):
+            if path != self._answer_path(path.stem):
+                continue
             try:
                 answers[path.stem] = path.read_text(encoding="utf-8-sig")
-                parse(answers[path.stem])
+                if path.suffix == ".py":
+                    parse(answers[path.stem])
+                elif not cuda_cells.is_cuda(answers[path.stem]):
+                    raise ValueError("it does not start with %%cuda")
             except (SyntaxError, ValueError) as error:
                 raise CourseError(
                     f"{path}: this saved answer is damaged ({error}). "
@@ -70,7 +79,7 @@ class Workspace:
 
     def install(self, exercise_id: str, source: str) -> list[str]:
         """Keep a passed answer, and put it in the library. Returns lines for the student."""
-        write_whole(self._answers / f"{exercise_id}.py", source.encode())
+        write_whole(self._answer_path(exercise_id), source.encode())
         return self.assemble()
 
     def assemble(self) -> list[str]:

@@ -1,7 +1,8 @@
 import pytest
 
 from gpt2course import catalog
-from gpt2course.answers.extract import Unanswered, Unreadable, as_history, extract
+from gpt2course.answers.errors import Unanswered, Unreadable
+from gpt2course.answers.extract import as_history, extract
 from gpt2course.answers.rules import first_banned
 from gpt2course.answers.statements import parse
 

@@ -1,0 +1,48 @@
+"""A course of one made-up page with CUDA cells, which stands in for the real one."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gpt2course import catalog, checks, layout
+from gpt2course.building.outputs import build
+
+TOY = Path(__file__).with_name("toy")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def toy(tmp_path_factory):
+    """The built course's folder."""
+    root = tmp_path_factory.mktemp("toy")
+    shutil.copytree(TOY / "book", root / "book")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(checks, "__path__", [*checks.__path__, str(TOY / "checks")])
+        patch.setattr(layout, "SOURCE", root / "source")
+        patch.setattr(layout, "ASSIGNMENTS", root / "assignments")
+        build(root)
+        catalog.load.cache_clear()
+        yield root
+    catalog.load.cache_clear()
+
+
+@pytest.fixture
+def preamble(toy):
+    """Python that does the same in another process."""
+    return (
+        "import pathlib\n"
+        "from gpt2course import checks, layout\n"
+        f"checks.__path__.append({str(TOY / 'checks')!r})\n"
+        f"layout.SOURCE = pathlib.Path({str(toy / 'source')!r})\n"
+        f"layout.ASSIGNMENTS = pathlib.Path({str(toy / 'assignments')!r})\n"
+    )
+
+
+@pytest.fixture
+def kernel(toy):
+    return catalog.load().exercise("A9.toy_double")
+
+
+@pytest.fixture
+def header(toy):
+    return catalog.load().exercise("A9.toy_twice")
