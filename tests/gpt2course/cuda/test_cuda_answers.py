@@ -67,7 +67,8 @@ def test_the_rules(line, objection):
 def test_a_python_answer_takes_neither_cuda_cells_nor_the_given_launcher(toy):
     exercise = catalog.load().exercise("A9.quadruple")
     cells = code_cells(read_notebook(toy / "source/A9/01_toy.ipynb"))
-    assert answer_in(exercise, *cells).source.strip() == exercise.cell.rpartition("\n")[0]
+    function = exercise.cell.removesuffix("    # END SOLUTION")
+    assert answer_in(exercise, *cells).source == f"import numpy as np\n\n\n{function}"
 
 
 def test_a_passed_answer_is_stored_and_assembled(workspace, kernel):

@@ -4,7 +4,7 @@ import pytest
 from docutils import nodes
 from docutils.utils import new_document
 
-from gpt2course import catalog, site
+from gpt2course import catalog, layout, site
 from gpt2course.building.outputs import build
 from gpt2course.errors import CourseError
 from gpt2course.library.assemble import assemble
@@ -35,7 +35,8 @@ def test_each_region_becomes_a_prompt(toy, kernel):
 
 
 def test_ruff_passes_over_cuda_cells(toy, run):
-    folders = ["--config", "line-length=100", "--no-cache", "source", "assignments"]
+    shutil.copy(layout.ROOT / "pyproject.toml", toy)
+    folders = ["--no-cache", "source", "assignments"]
     assert "All checks passed" in run("ruff", "check", *folders, cwd=toy).stdout
     assert "2 files already formatted" in run("ruff", "format", "--check", *folders, cwd=toy).stdout
 

@@ -2,6 +2,8 @@ import csv
 import os
 import shutil
 
+import pytest
+
 from gpt2course import catalog, layout
 from gpt2course.checking import drafts
 from gpt2course.checking.runners import in_worker
@@ -44,6 +46,7 @@ def test_warnings_count_only_in_answers_that_pass(
     assert len(workers) == 3 and os.environ[drafts.DRAFTS] == str(tmp_path)
 
 
+@pytest.mark.slow
 def test_nbgrader_releases_the_stubs_and_gives_the_solutions_every_point(
     toy, tmp_path, preamble, run, write_answer
 ):
