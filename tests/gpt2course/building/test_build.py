@@ -79,8 +79,9 @@ def test_a_students_notebook_is_valid_and_holds_no_solution(lesson):
     assert "SOLUTION" not in path.read_text(encoding="utf-8")
     for exercise in lesson.exercises:
         assert exercise.stub in code_cells(notebook)
-        body = exercise.cell.partition("# HINT")[2].splitlines()[1:-1]
-        lines = [line.partition("  #")[0].strip() for line in body]
+        regions = re.findall(r" HINT: .*\n((?:.*\n)+?).* END SOLUTION", exercise.cell)
+        comment = "  //" if exercise.file else "  #"
+        lines = [line.partition(comment)[0].strip() for line in "".join(regions).splitlines()]
         assert not any(all(line in cell for line in lines) for cell in code_cells(notebook))
     for cell in notebook["cells"]:
         if cell["id"].startswith("written-"):
