@@ -1,0 +1,59 @@
+"""compute-sanitizer's verdicts. As a program, it is the training that the tool watches."""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+from gpt2lib.config import Config
+from gpu_proof.inputs import batches
+from gpu_proof.setting import ADAMW, Row, Setting, environment
+
+FINISHED = "every step ran"
+# Parts of the names of cuBLASLt's and cuDNN's kernels, whose shared memory is not ours to check.
+LIBRARY_KERNELS = ("cublas", "cudnn", "cutlass", "nvjet", "xmma", "sgemm", "gemv", "gemmSN")
+
+
+def train(setting: Setting) -> None:
+    import cupy
+
+    cupy.cuda.set_allocator(None)  # a pool would hide the ends of buffers from memcheck
+    for B, T, recompute, config in (
+        (2, 130, 0, Config(P=130, V=1001, L=1, NH=2, C=128, Vp=1001)),
+        (3, 13, 2, Config(P=16, V=101, L=2, NH=2, C=40, Vp=101)),
+    ):
+        model = setting.model(config, recompute=recompute)
+        first, second = batches(config, B, T, 2)
+        model.zero_grad()
+        model.forward(first[0], first[1])
+        model.backward(0.5)
+        model.forward_backward(second[0], second[1], 0.5)
+        model.update(**ADAMW)
+    cupy.cuda.runtime.deviceSynchronize()
+    print(FINISHED)
+
+
+def sanitize(setting: Setting, tool: str) -> Iterator[Row]:
+    # The libraries probe the driver with calls that may fail; CuPy raises when one of ours does.
+    command = ["compute-sanitizer", "--tool", tool, "--report-api-errors", "no"]
+    command += ["--print-limit", "5", "--show-backtrace", "device", "--error-exitcode", "1"]
+    if tool == "racecheck" and setting.ops == "vendor":
+        for name in LIBRARY_KERNELS:
+            command += ["--kernel-name-exclude", f"kns={name}"]
+    command += setting.command("sanitizer")
+    done = subprocess.run(command, capture_output=True, text=True, env=environment())
+    log = done.stdout + done.stderr
+    summary = re.search(r"SUMMARY: (\d+) .*", log)
+    clean = summary is not None and summary[1] == "0" and done.returncode == 0 and FINISHED in log
+    if not clean:
+        print(log, file=sys.stderr)
+    detail = summary[0] if summary else "no verdict"
+    yield Row(tool, clean, detail if FINISHED in log else f"the steps did not finish; {detail}")
+
+
+memcheck = partial(sanitize, tool="memcheck")
+racecheck = partial(sanitize, tool="racecheck")
+
+if __name__ == "__main__":
+    train(Setting.from_command())
