@@ -9,10 +9,10 @@ import torch
 
 from gpt2course.oracle import Weights
 from gpt2lib.config import Config
-from gpt2lib.cuda import GPT2
+from gpt2lib.cuda import GPT2, to_host
 from gpu_proof.inputs import batches
 from gpu_proof.reference import Reference, errors
-from gpu_proof.setting import ADAMW, FP32_TOLERANCE, TINY, Row, Setting, host_copy, within
+from gpu_proof.setting import ADAMW, FP32_TOLERANCE, TINY, Row, Setting, within
 
 BF16_FACTOR = 2
 STEPS = 10
@@ -28,11 +28,11 @@ AWKWARD = [  # B, T and the model
 
 def _tensors(model: GPT2, arrays: dict[str, Any], prefix: str = "") -> Weights:
     arrays = {**arrays, "wte": arrays["wte"][: model.config.V]}
-    return {prefix + name: torch.from_numpy(host_copy(array)) for name, array in arrays.items()}
+    return {prefix + name: torch.from_numpy(to_host(array)) for name, array in arrays.items()}
 
 
 def _one_pass(model: GPT2, batch: np.ndarray, fused: bool) -> Weights:
-    logits = torch.from_numpy(host_copy(model.logits(batch[0])))
+    logits = torch.from_numpy(to_host(model.logits(batch[0])))
     model.zero_grad()
     if fused:
         model.forward_backward(batch[0], batch[1])
@@ -92,7 +92,7 @@ def training(setting: Setting) -> Iterator[Row]:
         if step > 0:
             model.update(**ADAMW)
             continue
-        expected = float(np.sqrt(np.square(host_copy(model.flat_grads), dtype=np.float64).sum()))
+        expected = float(np.sqrt(np.square(to_host(model.flat_grads), dtype=np.float64).sum()))
         norm = model.update(**ADAMW)
         close = abs(norm - expected) <= FP32_TOLERANCE * expected
         clipped = expected > ADAMW["clip"]  # or these steps would not try the clipping

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import named_views, parameter_shapes
-from gpt2lib.cuda import OutOfMemory, to_device
+from gpt2lib.cuda import OutOfMemory, to_device, to_host
 from gpt2lib.cuda.classifier import classifier
 from gpt2lib.cuda.device import card
 from gpt2lib.cuda.elementwise import gelu_backward, gelu_forward
@@ -22,7 +22,6 @@ from gpu_proof.setting import (
     Row,
     Setting,
     gradients,
-    host_copy,
     relative_error,
     within,
 )
@@ -42,20 +41,18 @@ def large_batch(setting: Setting) -> Iterator[Row]:
     losses = []
     for piece in zip(np.split(tokens, PIECES), np.split(targets, PIECES), strict=True):
         model.forward(*piece)
-        losses.append(host_copy(model.acts["losses"]))
-        last_logits = host_copy(model.acts["logits"][-1, -8:])
+        losses.append(to_host(model.acts["losses"]))
+        last_logits = to_host(model.acts["logits"][-1, -8:])
         model.backward(1 / PIECES)
     expected = {"losses": np.concatenate(losses), **gradients(model)}
 
     model.forward(tokens, targets)
-    errors = {"logits": relative_error(host_copy(model.acts["logits"][-1, -8:]), last_logits)}
+    errors = {"logits": relative_error(to_host(model.acts["logits"][-1, -8:]), last_logits)}
     model.zero_grad()
     model.forward_backward(tokens, targets)
-    whole = {"losses": host_copy(model.acts["losses"]), **gradients(model)}
+    whole = {"losses": to_host(model.acts["losses"]), **gradients(model)}
     errors |= {name: relative_error(whole[name], expected[name]) for name in expected}
-    yield within(
-        f"{B * T * config.Vp / 2**31:.2f} x 2^31 logits", errors, TOLERANCE[setting.precision]
-    )
+    yield within(f"{B * T * config.Vp:.1e} logits", errors, TOLERANCE[setting.precision])
 
 
 def _small(setting: Setting) -> tuple[Config, np.ndarray]:
@@ -74,20 +71,24 @@ def padding(setting: Setting) -> Iterator[Row]:
         model.zero_grad()
         losses.append(model.forward(tokens, targets))
         model.backward()
-    same = np.array_equal(host_copy(quiet.flat_grads), host_copy(loud.flat_grads))
+    same = np.array_equal(to_host(quiet.flat_grads), to_host(loud.flat_grads))
     faults = {
-        "the rows were not kept": not np.array_equal(host_copy(loud.params["wte"])[V:], rows),
+        "the rows were not kept": not np.array_equal(to_host(loud.params["wte"])[V:], rows),
         "the loss changes": losses[0] != losses[1],
         "the gradients change": not same,
-        "it has probability": host_copy(loud.acts["logits"])[..., V:].any(),
-        "it has a gradient": host_copy(loud.grads["wte"])[V:].any(),
+        "it has probability": to_host(loud.acts["logits"])[..., V:].any(),
+        "it has a gradient": to_host(loud.grads["wte"])[V:].any(),
     }
     found = [fault for fault, present in faults.items() if present]
     yield Row("loud padding", not found, "; ".join(found) or "changes no bit")
 
 
+def _place(array: np.ndarray) -> Any:
+    return to_device(array) if card() else array
+
+
 def _upload(setting: Setting, values: np.ndarray) -> Any:
-    return to_device(values.astype(ml_dtypes.bfloat16 if setting.precision == "bf16" else "f4"))
+    return _place(values.astype(ml_dtypes.bfloat16 if setting.precision == "bf16" else "f4"))
 
 
 def gelu_at_100(setting: Setting) -> Iterator[Row]:
@@ -96,8 +97,8 @@ def gelu_at_100(setting: Setting) -> Iterator[Row]:
     gelu_forward(out, _upload(setting, x))
     gelu_backward(dx, _upload(setting, np.ones_like(x)), _upload(setting, x))
     errors = {
-        "forward": relative_error(host_copy(out), np.maximum(x, 0)),
-        "backward": relative_error(host_copy(dx), (x > 0).astype(float)),
+        "forward": relative_error(to_host(out), np.maximum(x, 0)),
+        "backward": relative_error(to_host(dx), (x > 0).astype(float)),
     }
     yield within("GELU at 100", errors, TOLERANCE[setting.precision])
 
@@ -112,11 +113,11 @@ def classifier_at_100(setting: Setting) -> Iterator[Row]:
     logs = values[:, :V] - np.logaddexp.reduce(values[:, :V], axis=1, keepdims=True)
     expected = np.pad(np.exp(logs), ((0, 0), (0, Vp - V)))
     expected[np.arange(N), targets] -= 1
-    losses, logits = to_device(np.full(N, np.nan, np.float32)), _upload(setting, values)
-    classifier(losses, logits, to_device(targets), V, scale=0.5)
+    losses, logits = _place(np.full(N, np.nan, np.float32)), _upload(setting, values)
+    classifier(losses, logits, _place(targets), V, scale=0.5)
     errors = {
-        "losses": relative_error(host_copy(losses), -logs[np.arange(N), targets]),
-        "gradient": relative_error(host_copy(logits), 0.5 * expected),
+        "losses": relative_error(to_host(losses), -logs[np.arange(N), targets]),
+        "gradient": relative_error(to_host(logits), 0.5 * expected),
     }
     yield within("softmax at 100", errors, TOLERANCE[setting.precision])
 

@@ -58,13 +58,8 @@ def environment() -> dict[str, str]:
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
 
 
-def host_copy(array: Any) -> np.ndarray:
-    """A copy even under ptxsim, where the array is on the host already."""
-    return np.array(to_host(array))
-
-
 def gradients(model: GPT2) -> dict[str, np.ndarray]:
-    return {name: host_copy(grad) for name, grad in model.grads.items()}
+    return {name: to_host(grad) for name, grad in model.grads.items()}
 
 
 def relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
