@@ -2,18 +2,16 @@
 
 import os
 import platform
-import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from gpt2course import data, layout
+from gpt2course.findings import Finding, probe
+from gpt2course.gpu_doctor import gpu_findings
 from gpt2lib import paths
 
 TRAINING_MEMORY_GIB = 6
 
-# Each is tried in a process of its own, so that a broken package cannot take the doctor with it.
 _PACKAGES = {
     "numpy": "assert numpy.ones((2, 2)).dot([1, 2])[0] == 3",
     "numba": "assert numba.njit(lambda x: x + 1)(1) == 2",
@@ -25,29 +23,13 @@ _PACKAGES = {
 }
 
 
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    state: str
-    mend: str = ""  # empty when all is well
-    essential: bool = False
-
-
-def _python(code: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-
-
-def _cause(done: subprocess.CompletedProcess[str]) -> str:
-    return (done.stderr.strip().splitlines() or ["it crashed"])[-1]
-
-
 def _package(name: str, trial: str) -> Finding:
-    done = _python(f"import {name}\n{trial}\nprint({name}.__version__)")
-    if done.returncode == 0:
-        return Finding(name, done.stdout.strip())
+    worked, said = probe(f"import {name}\n{trial}\nprint({name}.__version__)")
+    if worked:
+        return Finding(name, said)
     pins = " -c constraints.txt" if layout.IN_CHECKOUT else ""
     mend = f"{sys.executable} -m pip install --force-reinstall{pins} {name}"
-    return Finding(name, _cause(done), mend, essential=True)
+    return Finding(name, said, mend, essential=True)
 
 
 def _memory() -> Finding:
@@ -70,21 +52,12 @@ def _data() -> Iterator[Finding]:
         yield Finding(subject, str(path)) if path else missing
 
 
-def _gpu() -> Finding:
-    names = ""
-    if shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-        done = subprocess.run(query, capture_output=True, text=True)
-        names = "; ".join(done.stdout.splitlines()) if done.returncode == 0 else ""
-    return Finding("GPU", f"{names or 'none'} (A0 to A2 do not use one)")
-
-
 def _simulator() -> Finding:
     launch = "ptxsim.Kernel('__global__ void k() { printf(\"runs\"); }', 'k')((1,), (1,), ())"
-    done = _python(f"import ptxsim\n{launch}")
-    if done.stdout == "runs":
+    worked, said = probe(f"import ptxsim\n{launch}")
+    if worked and said == "runs":
         return Finding("ptxsim", "compiles and runs CUDA kernels on the CPU")
-    return Finding("ptxsim", _cause(done), f"{sys.executable} -m pip install ziglang")
+    return Finding("ptxsim", said, f"{sys.executable} -m pip install ziglang")
 
 
 def _findings() -> Iterator[Finding]:
@@ -95,7 +68,7 @@ def _findings() -> Iterator[Finding]:
     yield _memory()
     yield from _data()
     yield _simulator()
-    yield _gpu()
+    yield from gpu_findings()
 
 
 def doctor() -> int:
