@@ -16,9 +16,13 @@ dependencies:
   # PyTorch is only the oracle that the checks compare with, so its CPU build is enough.
   - pytorch-cpu=2.13.0
   - cupy>=14
+  - libcublas
+  - cudnn>=9,<10
   - nccl
   - cuda-version>=12.8
   - pip
   - pip:
       - nbgrader==0.9.6
+      - nvidia-cudnn-frontend==1.18.0
+      - nvmath-python==1.1.0
       - -e .[book]
