@@ -9,6 +9,7 @@ import torch
 
 from gpt2course.oracle import Weights
 from gpt2lib.config import Config
+from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.cuda import GPT2, to_host
 from gpu_proof.inputs import batches
 from gpu_proof.reference import Reference, errors
@@ -97,7 +98,8 @@ def training(setting: Setting) -> Iterator[Row]:
         close = abs(norm - expected) <= FP32_TOLERANCE * expected
         clipped = expected > ADAMW["clip"]  # or these steps would not try the clipping
         yield Row("gradient norm", close and clipped, f"{norm:.6f}, in float64 {expected:.6f}")
-    results = {"losses": torch.tensor(losses, dtype=torch.float64), **_tensors(model, model.params)}
+    masters = named_views(model.flat_params, parameter_shapes(model.config))
+    results = {"losses": torch.tensor(losses, dtype=torch.float64), **_tensors(model, masters)}
     row = judge("ten losses, weights", [results])
     row.detail += f"; {losses[0]:.3f} to {losses[-1]:.3f}"
     yield row
