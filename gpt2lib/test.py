@@ -1,6 +1,7 @@
 """`python -m gpt2lib.test`: compare this library with PyTorch on GPT-2 124M, as llm.c's test does.
 
 The logits and gradients come from a debug state; the ten losses are the ones llm.c publishes.
+With `--device cuda`, a machine without the weights or a GPU compares with the CPU model instead.
 """
 
 import argparse
@@ -15,6 +16,9 @@ from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.debugstate import DebugState, load_debug_state
 from gpt2lib.paths import find
+
+DEBUG_STATE = "gpt2_124M_debug_state.bin"
+CUDA_OPERATION_SETS = ("own", "vendor")
 
 # PyTorch's loss before each of ten AdamW steps on the debug state's batch, with these settings.
 EXPECTED_LOSSES = (
@@ -85,24 +89,48 @@ def describe_library(folder: Path) -> None:
         print(f"the reference stands in for: {', '.join(borrowed)}")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def run_on_cpu(model_path: Path | None, state_path: Path | None, only: str | None) -> bool:
+    model_path, state_path = locate(model_path, "gpt2"), locate(state_path, DEBUG_STATE)
+    okay = True
+    for ops in [only] if only else OPERATION_SETS:
+        model = GPT2.load(model_path, ops=ops)
+        state = load_debug_state(state_path, model.config)
+        print(f"the {ops} operations:")
+        okay &= compare(model, state, EXPECTED_LOSSES)
+        del model, state  # before the next pair is loaded: together they take 3 GiB
+    return okay
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m gpt2lib.test", description=__doc__)
     parser.add_argument("--model", type=Path, help="GPT-2 124M: a model file or a folder")
     parser.add_argument("--state", type=Path, help="its debug state")
-    parser.add_argument("--ops", choices=OPERATION_SETS, help="default: plain, then fast")
+    parser.add_argument(
+        "--ops",
+        choices=(*OPERATION_SETS, *CUDA_OPERATION_SETS),
+        help="default: plain, then fast; for cuda, own, then vendor",
+    )
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="default: cpu")
+    parser.add_argument("--precision", choices=("fp32", "bf16"), help="default for cuda: both")
     args = parser.parse_args(argv)
+    allowed = CUDA_OPERATION_SETS if args.device == "cuda" else OPERATION_SETS
+    if args.ops not in (None, *allowed):
+        parser.error(f"--device {args.device} takes --ops {' or '.join(allowed)}")
+    if args.device == "cpu" and args.precision == "bf16":
+        parser.error("--precision bf16 needs --device cuda")
+    return args
 
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parse(argv)
     describe_library(Path(__file__).resolve().parent)
-    okay = True
     try:
-        model_path = locate(args.model, "gpt2")
-        state_path = locate(args.state, "gpt2_124M_debug_state.bin")
-        for ops in [args.ops] if args.ops else OPERATION_SETS:
-            model = GPT2.load(model_path, ops=ops)
-            state = load_debug_state(state_path, model.config)
-            print(f"the {ops} operations:")
-            okay &= compare(model, state, EXPECTED_LOSSES)
-            del model, state  # before the next pair is loaded: together they take 3 GiB
+        if args.device == "cuda":
+            from gpt2lib.cuda import selftest
+
+            okay = selftest.run(args.model, args.state, args.ops, args.precision)
+        else:
+            okay = run_on_cpu(args.model, args.state, args.ops)
     except (OSError, ValueError, NotImplementedError) as error:
         print(f"error: {str(error) or 'an exercise is not written yet'}", file=sys.stderr)
         okay = False
