@@ -9,6 +9,7 @@ IN_CHECKOUT = not (PACKAGE / "_notebooks").is_dir()
 
 # Found by path, because in a notebook `import gpt2lib` gives the student's copy.
 REFERENCE = ROOT / "gpt2lib"
+C_HEADERS = ROOT / "ptxsim" / "compiler" / "include" / "common"
 
 _NOTEBOOKS = ROOT if IN_CHECKOUT else PACKAGE / "_notebooks"
 SOURCE = _NOTEBOOKS / "source"

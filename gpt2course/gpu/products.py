@@ -46,7 +46,8 @@ def matmul() -> Iterator[Measurement]:
         launch("matmul_naive", (N // 32, M // 8), (32, 8), (out, x, weight, None, M, N, C))
 
     operands = _mlp_operands(4096, np.float32)
-    for label, product in {"naive": naive, "tiled": matmul_tiled, **_library_product()}.items():
+    ours: dict[str, Product] = {"naive": naive, "tiled": matmul_tiled}
+    for label, product in (ours | _library_product()).items():
         suffix = ", fp32" if label == "cuBLASLt" else ""
         yield _product(label + suffix, product, *operands, b_transposed=True)
 

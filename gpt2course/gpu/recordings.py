@@ -63,7 +63,8 @@ class Results:
 def recorded(name: str) -> Run:
     stored = json.loads(KERNELS_FILE.read_bytes())
     measurements = [Measurement(**fields) for fields in stored["experiments"][name]]
-    return Run(stored["card"], stored["command"], *stored["ceilings"].values(), measurements)
+    copy, fp32, bf16 = stored["ceilings"].values()
+    return Run(stored["card"], stored["command"], copy, fp32, bf16, measurements)
 
 
 def source_digests() -> dict[str, str]:

@@ -56,7 +56,9 @@ def training() -> Iterator[Measurement]:
     from gpt2lib.data import DataLoader
 
     for model, B in _models(4):
-        loader, losses, times = DataLoader(str(data.shards()[0]), B, T, shuffle=True), [], []
+        loader = DataLoader(str(data.shards()[0]), B, T, shuffle=True)
+        losses: list[float] = []
+        times: list[float] = []
         while len(losses) < STEPS and sum(times[1:]) < TIME_LIMIT:
             lr = 6e-4 * min(1.0, (len(losses) + 1) / WARM_UP)
             loss, took = _step(model, *loader.next_batch(), lr)

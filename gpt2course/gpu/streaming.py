@@ -51,8 +51,8 @@ def gelu() -> Iterator[Measurement]:
     yield _timed("backward", lambda: gelu_backward(out, dout, x), [out, dout, x], 18 * x.size)
 
 
-def _statistics(x: Any) -> list[Any]:
-    return [normal(len(x), dtype=np.float32) for _ in range(2)]
+def _statistics(x: Any) -> tuple[Any, Any]:
+    return normal(len(x), dtype=np.float32), normal(len(x), dtype=np.float32)
 
 
 def layernorm() -> Iterator[Measurement]:
@@ -109,7 +109,7 @@ def encoder() -> Iterator[Measurement]:
     from gpt2lib.cuda.encoder import encoder_backward, encoder_forward, group_by_token
 
     odds = 1 / np.arange(1, V + 1)
-    B = fitting(128, 1024 * C * real().itemsize + (4 << 20))
+    B = fitting(32, 1024 * C * real().itemsize + (4 << 20))
     tokens = np.random.default_rng(0).choice(V, (B, 1024), p=odds / odds.sum()).astype(np.int32)
     out, wte, wpe, ids = normal(B, 1024, C), normal(V, C), normal(1024, C), cupy.asarray(tokens)
     used = len(np.unique(tokens))

@@ -141,6 +141,11 @@ def _authored_files() -> Files:
     return {name: data for name, data in files.items() if not data.startswith(marks)}
 
 
+def _c_headers() -> Files:
+    """ptxsim's stand-ins for <math.h> and the like, which kernels need on a GPU as well."""
+    return {f"cuda/include/{path.name}": path.read_bytes() for path in layout.C_HEADERS.iterdir()}
+
+
 def cuda_headers(catalog: Catalog) -> set[str]:
     """The names of the library's .cuh files."""
     built = {file for lesson in catalog.lessons.values() for file in lesson.exported_files}
@@ -150,7 +155,7 @@ def cuda_headers(catalog: Catalog) -> set[str]:
 
 def assemble(catalog: Catalog, answers: Mapping[str, str]) -> Files:
     """A whole gpt2lib with these answers (source code, by exercise id), saying what it borrows."""
-    files = _authored_files() | built_modules(catalog, answers, mark_borrowed=True)
+    files = _authored_files() | _c_headers() | built_modules(catalog, answers, mark_borrowed=True)
     borrowed = [id for id in catalog.exercises if id not in answers]
     if borrowed:
         files[BORROWED_LIST] = "".join(f"{id}\n" for id in borrowed).encode()

@@ -28,7 +28,7 @@ def _workspace() -> Array:
 
 
 def _set(operation: int, attribute: str, value: Any, dtype: type) -> None:
-    held = np.array([value], dtype)
+    held: np.ndarray = np.array([value], dtype)
     name = cublasLt.MatmulDescAttribute[attribute]
     cublasLt.matmul_desc_set_attribute(operation, name, held.ctypes.data, held.nbytes)
 

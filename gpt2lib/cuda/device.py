@@ -37,5 +37,6 @@ def free_memory() -> int:
     import cupy
 
     pool = cupy.get_default_memory_pool()
-    free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
-    return int(min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free)
+    pool.free_all_blocks()
+    free = cupy.cuda.runtime.memGetInfo()[0]
+    return int(min(free, pool.get_limit() - pool.total_bytes()) if pool.get_limit() else free)

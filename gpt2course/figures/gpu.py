@@ -1,0 +1,101 @@
+"""Figures of measurements on a GPU: the recorded card, and below it the reader's own."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gpt2course.figures.style import BLUE, GREY, INK, PALETTE, canvas, figure
+from gpt2course.gpu.recordings import Measurement, Results, Run
+
+MARKERS = "osD^vP"
+
+
+def origin(run: Run) -> str:
+    """Says which card a panel shows, and whether it is a recording."""
+    live = run.command == "measured here"
+    return f"{run.card}, " + (run.command if live else f"recorded by {run.command}")
+
+
+def panels(runs: Sequence[Run], height: float) -> tuple[Figure, list[Axes]]:
+    """A panel for each run, under its origin."""
+    drawn, axes = canvas(height * len(runs), len(runs), squeeze=False)
+    for panel, run in zip(axes[:, 0], runs, strict=True):
+        panel.set_title(origin(run), loc="right", fontsize=10.5, color="#555555")
+    return drawn, list(axes[:, 0])
+
+
+def _bars(
+    results: Results,
+    value: Callable[[Measurement], float],
+    ceiling: Callable[[Run], tuple[str, float]],
+    unit: str,
+) -> Figure:
+    drawn, axes = panels(results.runs, 1.25 + 0.42 * (len(results.recorded.measurements) + 1))
+    for panel, run in zip(axes, results.runs, strict=True):
+        name, top = ceiling(run)
+        labels, values = [m.label for m in run.measurements], list(map(value, run.measurements))
+        texts = [
+            f"{v:,.{0 if v >= 100 else 1}f}" + (f" ({v / top:.0%})" if top else "") for v in values
+        ]
+        panel.bar_label(panel.barh(labels, values, color=BLUE, height=0.62), texts, padding=4)
+        if top:
+            panel.bar_label(
+                panel.barh(name, top, color=GREY, height=0.62), [f"{top:,.0f}"], padding=4
+            )
+        panel.set(xlabel=unit, xlim=(0, 1.25 * max([top, *values, 1])))
+        panel.invert_yaxis()
+    return drawn
+
+
+@figure("Bars of each version's bandwidth, above a bar for a plain copy on the same card.")
+def bandwidth(results: Results) -> Figure:
+    return _bars(
+        results,
+        lambda m: m.bandwidth / 1e9,
+        lambda run: ("a plain copy", run.copy_bandwidth / 1e9),
+        "GB/s, counting only the bytes that must move",
+    )
+
+
+@figure("Bars of each version's arithmetic rate, above a bar for a large library product.")
+def throughput(results: Results, bf16: bool) -> Figure:
+    return _bars(
+        results,
+        lambda m: m.rate / 1e12,
+        lambda run: ("a large square product", (run.bf16_rate if bf16 else run.fp32_rate) / 1e12),
+        "TFLOP/s",
+    )
+
+
+def _roofs(panel: Axes, run: Run) -> None:
+    intensity = np.logspace(-1, 3.5, 400)
+    for name, rate in (("fp32", run.fp32_rate), ("bf16 tensor cores", run.bf16_rate)):
+        if rate:
+            roof = np.minimum(intensity * run.copy_bandwidth, rate) / 1e12
+            panel.plot(intensity, roof, color=INK, linewidth=1.4)
+            panel.text(intensity[-1], 1.35 * rate / 1e12, name, ha="right", fontsize=10.5)
+    slope = f"memory: {run.copy_bandwidth / 1e9:,.0f} GB/s"
+    panel.text(4, 6 * run.copy_bandwidth / 1e12, slope, ha="right", fontsize=10.5)
+    top = 3 * max(run.fp32_rate, run.bf16_rate) / 1e12
+    panel.set(xscale="log", yscale="log", xlim=(0.1, intensity[-1]), ylabel="TFLOP/s")
+    panel.set(xlabel="arithmetic intensity: FLOPs for each byte that must move")
+    panel.set_ylim(0.04 * run.copy_bandwidth / 1e12, top)
+
+
+@figure("A roofline: each kernel is a point under the card's limits of bandwidth and arithmetic.")
+def roofline(**named: Results) -> Figure:
+    """Each experiment's points get one marker, and in the legend its keyword."""
+    by_card = list(zip(*(results.runs for results in named.values()), strict=True))
+    drawn, axes = panels([runs[0] for runs in by_card], 4.2)
+    for panel, runs in zip(axes, by_card, strict=True):
+        _roofs(panel, runs[0])
+        for group, (name, run) in enumerate(zip(named, runs, strict=True)):
+            for version, m in enumerate(run.measurements):
+                label = f"{name.replace('_', ' ')}: {m.label}" if len(named) > 1 else m.label
+                look: Any = {"marker": MARKERS[group % 6], "color": PALETTE[version % 7]}
+                panel.plot(m.flops / m.bytes, m.rate / 1e12, ms=9, ls="", label=label, **look)
+        panel.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=10.5, handletextpad=0.1)
+    return drawn
