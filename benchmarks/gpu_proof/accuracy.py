@@ -86,10 +86,11 @@ def training(setting: Setting) -> Iterator[Row]:
     steps = batches(config, B, T, STEPS)
     judge = _judge(setting, config, lambda reference: [reference.train(steps)])
     model = setting.model(config)
-    losses = []
+    losses, by_token = [], []
     for step, (tokens, targets) in enumerate(steps):
         model.zero_grad()
         losses.append(model.forward_backward(tokens, targets))
+        by_token.append(to_host(model.acts["losses"]).ravel())
         if step > 0:
             model.update(**ADAMW)
             continue
@@ -99,10 +100,12 @@ def training(setting: Setting) -> Iterator[Row]:
         clipped = expected > ADAMW["clip"]  # or these steps would not try the clipping
         yield Row("gradient norm", close and clipped, f"{norm:.6f}, in float64 {expected:.6f}")
     masters = named_views(model.flat_params, parameter_shapes(model.config))
-    results = {"losses": torch.tensor(losses, dtype=torch.float64), **_tensors(model, masters)}
-    row = judge("ten losses, weights", [results])
+    row = judge("ten losses", [{"losses": torch.tensor(losses, dtype=torch.float64)}])
     row.detail += f"; {losses[0]:.3f} to {losses[-1]:.3f}"
     yield row
+    # The ratio of two errors is noisy over ten numbers, and steady over every token's.
+    yield judge("every token's loss", [{"by token": torch.from_numpy(np.stack(by_token))}])
+    yield judge("weights afterwards", [_tensors(model, masters)])
 
 
 def awkward_size(setting: Setting, B: int, T: int, config: Config) -> Iterator[Row]:

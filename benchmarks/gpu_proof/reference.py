@@ -26,7 +26,8 @@ class Reference:
             for name, array in arrays.items()
         }
 
-    def _backward(self, batch: np.ndarray) -> tuple[torch.Tensor, float]:
+    def _backward(self, batch: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        """The logits and each token's loss. The masters get the mean loss's gradient."""
         tokens, targets = torch.from_numpy(batch).to(DEVICE).long()
         weights = self.masters
         for master in weights.values():
@@ -35,9 +36,10 @@ class Reference:
             weights = {name: master.bfloat16() for name, master in weights.items()}
         with torch.autocast(DEVICE, torch.bfloat16, enabled=self.mode == "autocast"):
             logits = forward(weights, tokens, self.config.NH, self.config.V)
-        loss = F.cross_entropy(logits.to(self.dtype).flatten(0, 1), targets.flatten())
-        loss.backward()
-        return logits.detach(), loss.item()
+        rows = logits.to(self.dtype).flatten(0, 1)
+        losses = F.cross_entropy(rows, targets.flatten(), reduction="none")
+        losses.mean().backward()
+        return logits.detach(), losses.detach()
 
     def one_pass(self, batch: np.ndarray) -> Weights:
         """The logits and the 16 gradients."""
@@ -48,7 +50,7 @@ class Reference:
         return results
 
     def train(self, batches: np.ndarray) -> Weights:
-        """The loss before each step, and the weights after the last."""
+        """The mean loss and each token's loss before each step, and the weights after the last."""
         groups = [
             {
                 "params": [w for name, w in self.masters.items() if (name in DECAYED) == decays],
@@ -64,13 +66,14 @@ class Reference:
             torch.nn.utils.clip_grad_norm_(self.masters.values(), ADAMW["clip"])
             optimizer.step()
         weights = {name: master.detach() for name, master in self.masters.items()}
-        return {"losses": torch.tensor(losses, dtype=torch.float64, device=DEVICE), **weights}
+        by_token = torch.stack(losses).double()
+        return {"losses": by_token.mean(dim=1), "by token": by_token, **weights}
 
 
 def errors(results: list[Weights], truths: list[Weights]) -> dict[str, float]:
     """Each tensor's relative error over all the batches together; infinite for a NaN."""
     found = {}
-    for name in truths[0]:
+    for name in results[0]:
         error = size = 0.0
         for result, truth in zip(results, truths, strict=True):
             if result[name].shape != truth[name].shape:
