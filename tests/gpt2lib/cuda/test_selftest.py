@@ -1,6 +1,7 @@
 """`python -m gpt2lib.test --device cuda` passes right kernels and fails wrong ones."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ def pretend(tmp_path, monkeypatch):
     """A machine with no data, and with this card as far as the test's choices go."""
     monkeypatch.setenv("GPT2COURSE_CACHE", str(tmp_path))
     monkeypatch.delenv("GPT2COURSE_DATA", raising=False)
+    monkeypatch.setattr(selftest, "GPT2", partial(GPT2, simulate=True))
     return lambda card: monkeypatch.setattr(selftest, "card", lambda: card)
 
 
@@ -101,7 +103,6 @@ def test_a_lost_update_would_fail_even_in_bf16(pretend):
 def test_a_kernel_that_does_not_compile_is_reported(run, tmp_path, monkeypatch):
     (tmp_path / "encoder_forward.cu").write_text("not CUDA\n")
     monkeypatch.setenv(sources.DRAFTS, str(tmp_path))
-    monkeypatch.setattr(selftest, "GPT2", lambda *a, **k: GPT2(*a, **k, simulate=True))
     status, printed = run(None, *OWN_FP32)
     assert status == 1 and failures(printed) == ["stopped"]
 
@@ -110,7 +111,7 @@ def test_a_kernel_that_does_not_compile_is_reported(run, tmp_path, monkeypatch):
     ("card", "options", "advice"),
     [
         (None, ["--model", "gpt2"], "need a GPU"),
-        (None, ["--ops", "vendor"], "GPU"),
+        (None, ["--ops", "vendor"], "Use 'own'"),
         (H100, ["--model", "gpt2"], "gpt2course data --debug-state"),
     ],
 )
