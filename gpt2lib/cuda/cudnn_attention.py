@@ -1,10 +1,11 @@
 """Causal attention in bf16 by cuDNN, on our packed arrays. Importing this needs its front end."""
 
 import functools
+import importlib
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import cudnn
 import cupy
 import numpy as np
 
@@ -12,6 +13,20 @@ from gpt2lib.cuda.arrays import Array
 
 # Runs a planned graph on the addresses of its tensors.
 Plan = Callable[[Sequence[int]], None]
+
+
+def _import_front_end() -> Any:
+    """It would import PyTorch if it found it, which takes seconds, for helpers that go unused."""
+    if "torch" in sys.modules:
+        return importlib.import_module("cudnn")
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        return importlib.import_module("cudnn")
+    finally:
+        del sys.modules["torch"]
+
+
+cudnn = _import_front_end()
 
 
 @functools.cache
