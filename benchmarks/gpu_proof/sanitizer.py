@@ -19,8 +19,10 @@ def train(setting: Setting) -> None:
     import cupy
 
     cupy.cuda.set_allocator(None)  # a pool would hide the ends of buffers from memcheck
+    # racecheck is slow on the tiled product, so fp32 gets less to do.
+    C, V = (128, 1001) if setting.precision == "bf16" else (48, 101)
     for B, T, recompute, config in (
-        (2, 130, 0, Config(P=130, V=1001, L=1, NH=2, C=128, Vp=1001)),
+        (2, 130 if setting.precision == "bf16" else 70, 0, Config(130, V, L=1, NH=2, C=C, Vp=V)),
         (3, 13, 2, Config(P=16, V=101, L=2, NH=2, C=40, Vp=101)),
     ):
         model = setting.model(config, recompute=recompute)

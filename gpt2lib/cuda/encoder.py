@@ -27,7 +27,7 @@ def group_by_token(tokens: np.ndarray, V: int) -> tuple[np.ndarray, np.ndarray]:
 def encoder_backward(dwte: Array, dwpe: Array, dout: Array, order: Array, starts: Array) -> None:
     """Add dout (B, T, C) to the float32 gradients of both tables."""
     B, T, C = dout.shape
-    threads = min(32 * blocks_for(C, 32), 256)
+    threads = min(32 * blocks_for(C, 32), 1024)
     launch("encoder_backward", len(starts) - 1, threads, (dwte, dout, order, starts, C))
     # Every sequence adds the same rows of wpe, just as every token adds the same bias.
     bias_backward(dwpe[:T].reshape(T * C), dout.reshape(B, T * C))

@@ -5,10 +5,10 @@ from gpt2lib.cuda.launch import blocks_for, launch
 from gpt2lib.cuda.partials import add_partials
 from gpt2lib.cuda.shapes import as_rows, packs_in
 
-FORWARD_ROWS = 4  # for each block
-# The backward pass leaves two rows of partial sums for each block, so it has fewer blocks. The
-# number does not follow the card, which would change the order of the additions.
-BACKWARD_BLOCKS = 1024
+FORWARD_ROWS = 2  # for each block
+# The backward pass leaves two rows of partial sums for each block, so it has fewer blocks: as many
+# as an H100 runs at once. Following the reader's card would change the order of the additions.
+BACKWARD_BLOCKS = 1320
 
 
 def row_threads(x: Array) -> int:

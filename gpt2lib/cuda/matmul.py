@@ -39,7 +39,8 @@ def bias_backward(dbias: Array, dout: Array) -> None:
     """dbias (C,), in float32, += the sum of the rows of dout (..., C)."""
     N, C = as_rows(dout).shape
     across = blocks_for(packs_in(C, dout), 32)
-    down = min(blocks_for(N, 16), blocks_for(2048, across))  # enough warps to fill a large card
+    each = max(16, blocks_for(N * across, 4096))  # rows: few enough to keep a large card busy
+    down = blocks_for(N, each)
     partials = scratch(dout, (down, C))
-    launch("bias_backward", (across, down), 32, (partials, dout, N, C))
+    launch("bias_backward", (across, down), 32, (partials, dout, N, C, each))
     add_partials(dbias, partials)

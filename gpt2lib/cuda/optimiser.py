@@ -7,13 +7,14 @@ import numpy as np
 
 from gpt2lib.cuda.arrays import Array, scratch, to_host
 from gpt2lib.cuda.launch import blocks_for, launch
+from gpt2lib.cuda.shapes import packs_in
 
 NORM_BLOCKS = 1024  # the same on every card, and so is the order of the additions
 
 
 def global_norm(x: Array) -> float:
     """The length of a flat float32 array. The host waits for it, and adds the blocks' sums."""
-    partials = scratch(x, (min(blocks_for(x.size, 4096), NORM_BLOCKS),))
+    partials = scratch(x, (min(blocks_for(packs_in(x.size, x), 1024), NORM_BLOCKS),))
     launch("sum_of_squares", len(partials), 256, (partials, x, x.size))
     return math.sqrt(to_host(partials).sum(dtype=np.float64))
 

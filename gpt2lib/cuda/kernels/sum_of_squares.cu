@@ -2,15 +2,17 @@
 #include "block_sum.cuh"
 
 // Each block writes the sum of the squares of its share of x. The grid is far smaller than n.
-//   partials: (gridDim.x,), written    x: (n,)
+//   partials: (gridDim.x,), written    x: (n,), where n is a multiple of 4
 extern "C" __global__ void sum_of_squares(float* partials, const float* x, size_t n) {
     // BEGIN SOLUTION
-    // TODO: stride through x by the size of the grid, then sum over the block
+    // TODO: stride through x by the size of the grid, a float4 at a time, then sum over the block
     // HINT: a thread with no element must still take part in block_sum
-    size_t stride = (size_t)gridDim.x * blockDim.x;
+    size_t stride = (size_t)gridDim.x * blockDim.x * 4;
     float sum = 0.0f;
-    #pragma unroll 8
-    for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += stride) sum += x[i] * x[i];
+    for (size_t i = (blockIdx.x * blockDim.x + threadIdx.x) * 4; i < n; i += stride) {
+        float4 four = *reinterpret_cast<const float4*>(x + i);
+        sum += four.x * four.x + four.y * four.y + four.z * four.z + four.w * four.w;
+    }
     sum = block_sum(sum);
     if (threadIdx.x == 0) partials[blockIdx.x] = sum;
     // END SOLUTION
