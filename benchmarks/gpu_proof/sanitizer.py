@@ -11,8 +11,6 @@ from gpu_proof.inputs import batches
 from gpu_proof.setting import ADAMW, Row, Setting, environment
 
 FINISHED = "every step ran"
-# Parts of the names of cuBLASLt's and cuDNN's kernels, whose shared memory is not ours to check.
-LIBRARY_KERNELS = ("cublas", "cudnn", "cutlass", "nvjet", "xmma", "sgemm", "gemv", "gemmSN")
 
 
 def train(setting: Setting) -> None:
@@ -41,8 +39,8 @@ def sanitize(setting: Setting, tool: str) -> Iterator[Row]:
     command = ["compute-sanitizer", "--tool", tool, "--report-api-errors", "no"]
     command += ["--print-limit", "5", "--show-backtrace", "device", "--error-exitcode", "1"]
     if tool == "racecheck" and setting.ops == "vendor":
-        for name in LIBRARY_KERNELS:
-            command += ["--kernel-name-exclude", f"kns={name}"]
+        # racecheck reports hazards inside cuDNN's own kernels, which are not ours to mend.
+        command += ["--kernel-name-exclude", "kns=cudnn"]
     command += setting.command("sanitizer")
     done = subprocess.run(command, capture_output=True, text=True, env=environment())
     log = done.stdout + done.stderr

@@ -9,7 +9,7 @@ from gpt2lib.cuda.partials import add_partials
 from gpt2lib.cuda.shapes import product_sizes, require_tensor_core_operands
 
 BLOCK, DEPTH, BAND = 128, 64, 8  # as in the kernel
-SHARED_BYTES = 2 * 2 * BLOCK * (DEPTH + 8) * 2  # two slices of two padded tiles, at most
+SHARED_BYTES = 2 * 2 * BLOCK * DEPTH * 2  # two slices of two tiles, in bf16
 
 
 def splits_for(M: int, N: int, K: int) -> int:

@@ -6,8 +6,8 @@
 template <typename AnyTile>
 __device__ Operand load_squares(const AnyTile& tile, int line, int place, bool down, bool flip) {
     int lane = threadIdx.x % 32, first = lane / 8 % 2 * 8, second = lane / 16 * 8;
-    unsigned from = __cvta_generic_to_shared(
-        &tile.at[line + lane % 8 + (down ? first : second)][place + (down ? second : first)]);
+    unsigned from = tile.address(line + lane % 8 + (down ? first : second),
+                                 place + (down ? second : first));
     unsigned a, b, c, d;
     if (flip) {
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"

@@ -31,11 +31,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_tensor_cores(
         multiply_tiles(sums, slices[now].a, slices[now].b, warp_top, warp_left);
     }
 
+    __syncthreads();  // no warp reads the slices any more, so their memory can be used again
+    Staging& staging = reinterpret_cast<Staging*>(slices)[warp];
     out += (size_t)blockIdx.y * M * N;
     #pragma unroll
-    for (int square = 0; square < 16; square++) {
-        int i = square / 4, j = square % 4;
-        store_sums(out, sums[i][j], bias, accumulate, M, N, top + warp_top + 16 * i,
-                   left + warp_left + 16 * j);
+    for (int i = 0; i < 4; i++) {
+        store_sums(out, sums[i], staging, bias, accumulate, M, N, top + warp_top + 16 * i,
+                   left + warp_left);
     }
 }
