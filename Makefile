@@ -3,6 +3,8 @@
 PYTHON ?= $(firstword $(foreach p,python3.11 python3.12 python3.13 python3,\
 	$(shell $(p) -c 'import sys; assert sys.version_info >= (3, 11); print("$(p)")' 2>/dev/null)))
 BIN := .venv/bin
+# Two at a time: a test on GPT-2 takes 3 GiB.
+PARALLEL := -n 2 --dist worksteal
 
 # The GPU packages are added where a driver answers, in the build for its CUDA version.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p')
@@ -32,10 +34,10 @@ grade: $(INSTALLED)
 	./grade
 
 test: setup
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" $(PARALLEL)
 
 test-slow: setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow $(PARALLEL)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

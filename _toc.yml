@@ -10,6 +10,9 @@ parts:
   - caption: Chapter A2
     chapters:
       - glob: book/A2/*
+  - caption: Chapter A3
+    chapters:
+      - glob: book/A3/*
   - caption: Guides
     chapters:
       - file: book/guides/student

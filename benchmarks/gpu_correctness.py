@@ -31,6 +31,7 @@ from gpu_proof.machine import versions
 from gpu_proof.parts import PARTS, ROW_MARK
 from gpu_proof.setting import Row, Setting, environment
 
+from gpt2course.gpu.recordings import source_digests
 from gpt2lib.cuda.device import card
 
 RECORD = Path(__file__).resolve().parents[1] / "gpt2course" / "recorded" / "gpu_correctness.json"
@@ -152,6 +153,7 @@ def main() -> int:
             "card": name,
             "command": "python benchmarks/gpu_correctness.py --record",
             "versions": versions(),
+            "sources": source_digests(),
             "passed": passed,
             "results": {" ".join(o.title.split()): list(map(asdict, o.rows)) for o in outcomes},
         }

@@ -6,7 +6,8 @@ import pytest
 IMPORT_ALL = """
 import importlib, pkgutil, sys, {package}
 for module in pkgutil.walk_packages({package}.__path__, "{package}."):
-    importlib.import_module(module.name)
+    if module.name not in ("gpt2lib.cuda.cublaslt", "gpt2lib.cuda.cudnn_attention"):  # need a GPU
+        importlib.import_module(module.name)
 print(*sys.modules)
 """
 
@@ -17,3 +18,4 @@ def test_a_library_needs_neither_the_course_nor_its_oracle(package):
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert package in loaded
     assert not loaded & {"gpt2course", "torch", "IPython", "nbformat", "matplotlib"}
+    assert package == "ptxsim" or "ptxsim" not in loaded

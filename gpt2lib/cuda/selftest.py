@@ -9,14 +9,12 @@ import numpy as np
 from gpt2lib import cpu
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import named_views, parameter_shapes
-from gpt2lib.cuda import GPT2, OutOfMemory, to_host, vendor
+from gpt2lib.cuda import GPT2, to_host, vendor
 from gpt2lib.cuda.device import card
-from gpt2lib.cuda.launch import KernelBug
 from gpt2lib.debugstate import DebugState, load_debug_state
 from gpt2lib.modelfile import load_model
 from gpt2lib.paths import find
 from gpt2lib.test import DEBUG_STATE, locate, report
-from ptxsim import CompileError
 
 # The settings of llm.c's test_gpt2.cu, and the loss that it expects before each of ten steps.
 LR, BETAS, CLIP = 1e-4, (0.9, 0.95), 1.0
@@ -151,6 +149,8 @@ def run(model: Path | None, state: Path | None, ops: str | None, precision: str 
             tested = GPT2(expected.config, expected.flat_params, precision=kind, ops=name)
             okay &= compare(tested, expected)
             del tested  # before the next one takes its memory
-        except (CompileError, KernelBug, OutOfMemory) as error:
+        except ValueError:  # a setting that cannot run here
+            raise
+        except Exception as error:  # from either compiler, ptxsim's findings, or the card
             okay = report("stopped", False, str(error))
     return okay

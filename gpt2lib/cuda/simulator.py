@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import hashlib
 import io
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
@@ -64,11 +65,13 @@ def _arranged(file: str, focus: str | None, options: Sequence[str]) -> tuple[str
 
 
 @functools.lru_cache(maxsize=256)
-def _kernel(source: str, name: str, options: tuple[str, ...]) -> ptxsim.Kernel:
+def _kernel(
+    source: str, name: str, options: tuple[str, ...], compiler: str | None
+) -> ptxsim.Kernel:
     import ptxsim
 
     with contextlib.redirect_stderr(io.StringIO()):  # the cell has shown its warnings already
-        return ptxsim.Kernel(source, name, options)
+        return ptxsim.Kernel(source, name, options, compiler=compiler)
 
 
 def simulate(
@@ -82,7 +85,7 @@ def simulate(
     watchers = _watchers.get()
     focus = next((focus for focus, _ in reversed(watchers) if focus), None)
     source, options = _arranged(f"{name}.cu", focus, options)
-    kernel = _kernel(source, name, options)
+    kernel = _kernel(source, name, options, os.environ.get("PTXSIM_COMPILER"))
     kernel.max_dynamic_shared_size_bytes = shared_mem or None
     report = kernel(grid, block, args, shared_mem)
     if focus is None:  # show the cell as it was written, with its includes

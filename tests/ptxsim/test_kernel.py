@@ -1,6 +1,7 @@
 """The call itself: arguments, refusals, counts and the report."""
 
 import _thread
+import signal
 import threading
 from xml.etree import ElementTree
 
@@ -130,6 +131,7 @@ def test_many_blocks_that_are_slow_together_are_not_a_hang():
 def test_an_interrupt_stops_an_endless_loop_and_changes_nothing():
     kernel, x = ptxsim.Kernel(LONG, "k", patience=1000), np.zeros(32, np.float32)
     kernel((1,), (32,), (x, 1))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, _thread.interrupt_main).start()
         kernel((1,), (32,), (x, 2**31 - 1))

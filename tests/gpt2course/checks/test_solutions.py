@@ -3,7 +3,11 @@ import pytest
 from gpt2course import catalog
 from gpt2course.checking.judge import find_check
 
-SEEDED = [id for id in catalog.load().rows if find_check(id).seeded]
+SEEDED = [
+    pytest.param(id, marks=[pytest.mark.slow] if id.startswith("A3.") else [])
+    for id in catalog.load().rows
+    if find_check(id).seeded
+]
 
 
 @pytest.mark.parametrize("id", SEEDED)

@@ -45,8 +45,12 @@ def test_untouched_notebooks_score_nothing(workspace, capsys):
 @pytest.mark.usefixtures("gpt2_folder")
 def test_the_solutions_score_full_marks(capsys):
     status, rows = graded(capsys, "--solutions")
-    assert [row for row in rows.values() if row["status"] != "PASS"] == []
-    assert status == 0 and sum(row["points"] for row in rows.values()) == 100 * len(COURSE.chapters)
+    assert [row for row in rows.values() if row["status"] not in ("PASS", "SKIP")] == []
+    assert status == 0
+    assert sum(row["max_points"] for row in rows.values()) == 100 * len(COURSE.chapters)
+    skipped = {id: row for id, row in rows.items() if row["status"] == "SKIP"}
+    assert all(id.startswith("A3.") and "needs" in row["message"] for id, row in skipped.items())
+    assert sum(row["max_points"] for row in skipped.values()) <= 15
 
 
 def test_the_table_has_a_line_per_check_and_a_subtotal(workspace, write_answer, capsys):

@@ -1,0 +1,51 @@
+"""Every kernel compiles without a warning: to machine code for each generation, and by clang."""
+
+import ctypes
+
+import pytest
+
+from gpt2lib.cuda import sources
+from gpt2lib.cuda.simulator import compile_warnings
+from ptxsim.compiler import nvrtc
+
+pytestmark = pytest.mark.slow
+
+KERNELS = sorted(path.name for path in sources.KERNELS.glob("*.cu"))
+# Turing, Ampere twice, Ada, Hopper, and Blackwell twice.
+GENERATIONS = (75, 80, 86, 89, 90, 100, 120)
+
+
+def needs_tensor_cores(file):
+    return "mma.cuh" in sources.needed(file)
+
+
+def machine_code(source, options):
+    """The size of the cubin, and the compiler's log."""
+    library, program, size = nvrtc._library(), ctypes.c_void_p(), ctypes.c_size_t()
+    flags = [flag.encode() for flag in (*options, *(f"-I{d}" for d in nvrtc._nvidia_headers()))]
+    library.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"all.cu", 0, None, None)
+    library.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags))
+    library.nvrtcGetCUBINSize(program, ctypes.byref(size))
+    log = nvrtc._text(program, "ProgramLog")
+    library.nvrtcDestroyProgram(ctypes.byref(program))
+    return size.value, log
+
+
+@pytest.mark.skipif(not nvrtc.available(), reason="NVRTC has no build for this system")
+@pytest.mark.parametrize(
+    ("generation", "bf16"),
+    [(g, bf16) for g in GENERATIONS for bf16 in (0, 1) if g >= 80 or not bf16],
+)
+def test_the_kernels_compile_for_each_generation(generation, bf16):
+    kernels = [file for file in KERNELS if bf16 or not needs_tensor_cores(file)]
+    files = list(dict.fromkeys(name for file in kernels for name in sources.needed(file)))
+    options = (*sources.nvrtc_options(), f"-arch=sm_{generation}", f"-DBF16={bf16}", "-ftz=true")
+    size, log = machine_code(sources.joined(files), options)
+    assert size > 0 and log == ""
+
+
+@pytest.mark.parametrize("file", KERNELS)
+def test_clang_compiles_a_kernel_too(file, monkeypatch):
+    monkeypatch.setenv("PTXSIM_COMPILER", "clang")
+    for bf16 in (1,) if needs_tensor_cores(file) else (0, 1):
+        assert compile_warnings(file, BF16=bf16) == []
