@@ -1,0 +1,85 @@
+WARP, BLOCK, NORMALISE = "A3.warp_sum", "A3.block_sum", "A3.normalise"
+FUSED, BACKWARD = "A3.residual_layernorm_forward", "A3.layernorm_backward"
+
+READ_SLOTS = "x = lane < blockDim.x / 32 ? of_warp[lane] : 0.0f;"
+SQUARES = "block_sum(has_channels(C) ? squares : 0.0f) / C"
+GAINS = "Pack w = load_row(weight, 0, C), b = load_row(bias, 0, C);"
+EACH_ROW = "for (int row = blockIdx.x; row < N; row += gridDim.x) {"
+
+# The check, what its explanation must say, and the edits that make the mistake.
+MISTAKES = [
+    (WARP, "Only lane 0", ["x += __shfl_xor_sync", "x += __shfl_down_sync"]),
+    (WARP, "distance 1 is missing", ["distance > 0", "distance > 1"]),
+    (WARP, "twice the sum", ["distance = 16", "distance = 32"]),
+    (WARP, "never add them", ["x += __shfl", "x = __shfl"]),
+    (BLOCK, "Within one call", ["= x;\n    __syncthreads();", "= x;"]),
+    (BLOCK, "two in a row", ["__syncthreads();\n    return", "return"]),
+    (BLOCK, "rubbish, not zeros", [READ_SLOTS, "x = of_warp[lane];"]),
+    (BLOCK, "Only the first warp", ["x = lane <", "x = threadIdx.x <"]),
+    (
+        BLOCK,
+        "reach each barrier",
+        ["of_warp[warp] = x;", "{ of_warp[warp] = x; __syncthreads(); }"],
+    ),
+    (NORMALISE, "(0 − mean)²", ["has_channels(C) ? squares : 0.0f", "squares"]),
+    (NORMALISE, "could hold", ["block_sum(sum) / C", "block_sum(sum) / (blockDim.x * PACK)"]),
+    (NORMALISE, "first warp's channels", ["block_sum(sum)", "warp_sum(sum)"]),
+    (NORMALISE, "must still call", ["float sum =", "if (!has_channels(C)) return x; float sum ="]),
+    (NORMALISE, "leaving ε out", [" + EPS", ""]),
+    (FUSED, "before it was rounded", ["float(real(total[k] + added[k]))", "total[k] + added[k]"]),
+    (FUSED, "fewer blocks than rows", ["row += gridDim.x", "row += N"]),
+    (FUSED, "its own place", ["mean + row, rstd + row", "mean, rstd"]),
+    (FUSED, "must still call", [GAINS, f"if (!has_channels(C)) return; {GAINS}"]),
+    (
+        FUSED,
+        "read back",
+        ["normalise(total,", "normalise((__syncthreads(), load_row(sum, row, C)),"],
+    ),
+    (BACKWARD, "overwrites dx", ["total[k] += scale", "total[k] = scale"]),
+    (BACKWARD, "through the variance", [" - norm[k] * along", ""]),
+    (BACKWARD, "not divided by C", ["(sum) / C", "(sum)", "(along) / C", "(along)"]),
+    (BACKWARD, "last row", ["dweight[k] +=", "dweight[k] ="]),
+    (BACKWARD, "before the gains", ["dbias[k] += dy[k]", "dbias[k] += dy[k] * w[k]"]),
+]
+
+OTHER_RIGHT_ANSWERS = [
+    (
+        WARP,
+        [
+            "distance = 16; distance > 0; distance /= 2",
+            "distance = 1; distance < 32; distance *= 2",
+        ],
+    ),
+    (WARP, ["x += __shfl_xor", "x += __shfl_down", "return x", "return __shfl_sync(~0u, x, 0)"]),
+    (
+        BLOCK,
+        [
+            READ_SLOTS,
+            "x = 0.0f; for (int w = 0; w < blockDim.x / 32; w++) x += of_warp[w];",
+            "return warp_sum(x)",
+            "return x",
+        ],
+    ),
+    (
+        BLOCK,
+        ["__syncthreads();\n    return", "return", "if (lane ==", "__syncthreads(); if (lane =="],
+    ),
+    (
+        NORMALISE,
+        [
+            "(x[k] - centre) * (x[k] - centre)",
+            "x[k] * x[k]",
+            SQUARES,
+            "block_sum(squares) / C - centre * centre",
+        ],
+    ),
+    (NORMALISE, ["threadIdx.x == 0", "true"]),
+    (FUSED, [GAINS, "", EACH_ROW, EACH_ROW + GAINS]),
+    (
+        BACKWARD,
+        [
+            "scale * (dy[k] - sum - norm[k] * along)",
+            "scale * dy[k] - scale * (sum + norm[k] * along)",
+        ],
+    ),
+]
