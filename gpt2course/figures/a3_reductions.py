@@ -131,7 +131,7 @@ def through_shared_memory(values: np.ndarray) -> Figure:
 )
 def two_calls() -> Figure:
     drawn, axes = sheet(43)
-    timelines = {
+    timelines: dict[str, tuple[list[float], list[float], list[float]]] = {
         "one barrier in each call": ([21, 45, 61], [29, 77, 93], [37]),
         "two barriers": ([21, 45, 81], [29, 64, 93], [37, 72.5]),
     }
