@@ -1,0 +1,32 @@
+NAIVE, TILED, BIAS = "A3.matmul_naive", "A3.matmul_tiled", "A3.bias_backward"
+
+MISTAKES = [
+    (NAIVE, "reads `weight` as (K, N)", ["weight[column * K + k]", "weight[k * N + column]"]),
+    (NAIVE, "`bias` is null", ["bias ? float(bias[column]) : 0.0f", "float(bias[column])"]),
+    (NAIVE, "indexed by the row", ["bias[column]", "bias[row]"]),
+    (NAIVE, "overhangs both edges", ["row >= M || column", "row >= M && column"]),
+    (NAIVE, "wrong in bf16", ["float sum", "real sum", "sum += ", "sum = float(sum) + "]),
+    (TILED, "two barriers", ["__syncthreads();\n    }", "}"]),
+    (TILED, "partly filled tile", ["start < K", "start + TILE <= K"]),
+    (TILED, "a row of `b_tile`", ["b_tile[k][threadIdx.x]", "b_tile[threadIdx.x][k]"]),
+    (TILED, "that matrix's macro", ["b, B_TRANSPOSED,", "b, false,"]),
+    (
+        TILED,
+        "even one with no output",
+        ["for (int start", "if (left + threadIdx.x >= N) return;\n    for (int start"],
+    ),
+    (BIAS, "stop at row N", ["min(first + each, N)", "first + each"]),
+    (BIAS, "went on to row N", ["min(first + each, N)", "N"]),
+    (BIAS, "last row alone", ["sum[k] +=", "sum[k] ="]),
+    (BIAS, "PACK is 8", ["k < PACK", "k < 4"]),
+    (BIAS, "its own row of `partials`", ["(size_t)blockIdx.y * C + column", "column"]),
+]
+
+OTHER_RIGHT_ANSWERS = [
+    (NAIVE, ["int k = 0; k < K; k++", "int k = K - 1; k >= 0; k--"]),
+    (
+        TILED,
+        ["__syncthreads();\n    }", "}", "load_tile(a_tile", "__syncthreads(); load_tile(a_tile"],
+    ),
+    (BIAS, ["int row = first; row < last; row++", "int row = last - 1; row >= first; row--"]),
+]

@@ -1,0 +1,42 @@
+NORM, ROUND, ADAMW = "A3.sum_of_squares", "A3.stochastic_round", "A3.adamw"
+
+MISTAKES = [
+    (NORM, "stride is one block", ["gridDim.x * blockDim.x * 4", "blockDim.x * 4"]),
+    (NORM, "Use what `block_sum` returns", ["sum = block_sum(sum)", "block_sum(sum)"]),
+    (NORM, "took a square root", ["= sum;", "= sqrtf(sum);"]),
+    (NORM, "multiple of 4 floats", ["threadIdx.x) * 4", "threadIdx.x)"]),
+    (
+        NORM,
+        "fetches",
+        ["*reinterpret_cast<const float4*>(x + i)", "{x[i], x[i + 1], x[i + 2], x[i + 3]}"],
+    ),
+    (ROUND, "Use only 16 of its bits", ["(noise & 0xffff)", "noise"]),
+    (ROUND, "never changes the result", ["(noise & 0xffff)", "0x8000"]),
+    (ROUND, "uniform over exactly", ["0xffff", "0x7fff"]),
+    (ROUND, "before any arithmetic", ["if (!isfinite(x)) return __float2bfloat16(x);", ""]),
+    (ROUND, "A cast converts a value", ["__ushort_as_bfloat16(bits", "__float2bfloat16(bits"]),
+    (ADAMW, "without `grad_scale`", ["grad[i] * grad_scale", "grad[i]"]),
+    (ADAMW, "ε inside", ["correction2) + eps)", "correction2 + eps))"]),
+    (ADAMW, "`v` was never stored", ["v[i] = square;", ""]),
+    (ADAMW, "place in the whole model", ["offset + i", "i"]),
+    (ADAMW, "the nearest bf16", ["round_weight(p, offset + i, seed)", "real(p)"]),
+]
+
+OTHER_RIGHT_ANSWERS = [
+    (
+        NORM,
+        [
+            *("blockDim.x * 4", "blockDim.x", "threadIdx.x) * 4", "threadIdx.x)"),
+            *("*reinterpret_cast<const float4*>(x + i)", "{x[i], 0, 0, 0}"),
+        ],
+    ),
+    (ROUND, ["(noise & 0xffff)", "(noise >> 16)"]),
+    (
+        ROUND,
+        [" + (noise & 0xffff)", "", "bits >> 16", "(bits >> 16) + (noise % 65536 < bits % 65536)"],
+    ),
+    (
+        ADAMW,
+        [" + weight_decay * p)", ")", "p -= lr", "p *= 1.0f - lr * weight_decay;\n    p -= lr"],
+    ),
+]
