@@ -1,0 +1,41 @@
+SOFTMAX, FORWARD, KEYS = "A3.online_softmax", "A3.attention_forward", "A3.attention_backward_keys"
+
+MIX = "mixed[c] * shrink + weight * float(v[s][c])"
+DOWN = "int t = T - 1; t >= s; t--"
+
+# The check, what its explanation must say, and the edits that make the mistake.
+MISTAKES = [
+    (SOFTMAX, "always 1", ["float raised =", "float raised = s.max ="]),
+    (SOFTMAX, "wrong sign", ["s.max - raised", "raised - s.max"]),
+    (SOFTMAX, "must shrink too", ["s.sum *= shrink;", ""]),
+    (SOFTMAX, "was not subtracted", ["__expf(score - s.max)", "__expf(score)"]),
+    (SOFTMAX, "overflowed", ["__expf(s.max - raised)", "expf(s.max) / expf(raised)"]),
+    (FORWARD, "not divided by √HS", [" * rsqrtf(HS)", ""]),
+    (FORWARD, "saw the future", ["s <= t", "s < T"]),
+    (FORWARD, "its own position too", ["s <= t", "s < t"]),
+    (FORWARD, "must shrink too", ["mixed[c] * shrink", "mixed[c]"]),
+    (FORWARD, "Shrink first", [MIX, "(mixed[c] + weight * float(v[s][c])) * shrink"]),
+    (FORWARD, "maximum is missing", ["softmax.max + ", ""]),
+    (FORWARD, "`statistic` finds", ["statistic(t, T)", "t"]),
+    (FORWARD, "near ±100", ["raise_max(softmax, score)", "1.0f; softmax.max = 0.0f"]),
+    (FORWARD, "rounded to bf16", [MIX, f"float(real({MIX}))"]),
+    (KEYS, "Start both sums at zero", ["dvalue[HS] = {}", "dvalue[HS]"]),
+    (KEYS, "leaves out query s", ["t >= s", "t > s"]),
+    (KEYS, "from s onwards", [DOWN, "int t = 0; t <= s; t++"]),
+    (KEYS, "`lse` is taken at the key's", ["lse[statistic(t", "lse[statistic(s"]),
+    (KEYS, "`delta` is taken at the key's", ["delta[statistic(t", "delta[statistic(s"]),
+    (KEYS, "gradient was not divided", ["T)]) * rsqrtf(HS)", "T)])"]),
+    (KEYS, "was added to", ["dv[s][c] = real(", "dv[s][c] = real(float(dv[s][c]) + "]),
+]
+
+OTHER_RIGHT_ANSWERS = [
+    (SOFTMAX, ["float raised =", "if (score <= s.max) return 1.0f;\n    float raised ="]),
+    (
+        FORWARD,  # the keys in reverse, and the scale on the score
+        [
+            *("int s = 0; s <= t; s++", "int s = t; s >= 0; s--", " * rsqrtf(HS)", ""),
+            *("float shrink =", "score /= sqrtf(HS);\n        float shrink ="),
+        ],
+    ),
+    (KEYS, [DOWN, "int t = s; t < T; t++", "__expf", "expf"]),
+]
