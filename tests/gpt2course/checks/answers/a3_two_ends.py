@@ -1,0 +1,48 @@
+"""Edits of the solutions of A3/07_two_ends."""
+
+FORWARD, BACKWARD, CLASSIFIER = "A3.encoder_forward", "A3.encoder_backward", "A3.classifier"
+
+PACKS = "for (int c = threadIdx.x * PACK; c < Vp; c += blockDim.x * PACK)"
+AGREE = "raise_max(softmax, block_max(softmax.max));"
+LOSS = "softmax.max - of_target + logf(sum)"
+STORE = "store_pack(out + i, sum);"
+SINGLY = "for (int k = 0; k < PACK; k++) out[i + k] = real(sum[k]);"
+MAXIMUM_FIRST = f"""Softmax softmax;
+    {PACKS} {{
+        Pack pack = load_logits(row, c, V);
+        for (int k = 0; k < PACK; k++) raise_max(softmax, pack[k]);
+    }}
+    {AGREE}"""
+
+# The check, what its explanation must say, and the edits that make the mistake.
+MISTAKES = [
+    (FORWARD, "Positions start again", ["(row % T)", "row"]),
+    (FORWARD, "the sequence's number", ["row % T", "row / T"]),
+    (FORWARD, "the channel is missing", ["tokens[row] * C + c", "tokens[row] * C"]),
+    (FORWARD, "look at your guard", ["i >= (size_t)N", "i > (size_t)N"]),
+    (FORWARD, "whole packs", [STORE, SINGLY]),
+    (BACKWARD, "was overwritten", ["c] += sum", "c] = sum"]),
+    (BACKWARD, "a place in `order`", ["(size_t)order[i]", "(size_t)i"]),
+    (BACKWARD, "one channel only", ["c += blockDim.x", "c += C"]),
+    (BACKWARD, "not set back to 0", ["float sum = 0.0f;", "", "return;", "return; float sum = 0;"]),
+    (BACKWARD, "Keep it in a float", ["sum += float(", "sum = (float)(real)(sum + (float)"]),
+    (BACKWARD, "atomicAdd", ["dwte[(size_t)blockIdx.x * C + c] += sum", "atomicAdd(dwte, sum)"]),
+    (CLASSIFIER, "padding was counted", ["load_logits(row, c, V)", "load_pack(row + c)"]),
+    (CLASSIFIER, "its own maximum", [AGREE, "softmax.max = block_max(softmax.max);"]),
+    (CLASSIFIER, "read it before a barrier", ["- of_target", "- float(row[target])"]),
+    (CLASSIFIER, "rounded to 0", [LOSS, "-logf(__expf(of_target - softmax.max) / sum)"]),
+    (CLASSIFIER, "the target's 1 as well", ["? scale :", "? 1.0f :"]),
+    (CLASSIFIER, "all the way to Vp", ["c < Vp", "c < V"]),
+    (CLASSIFIER, "may read it twice", ["Softmax softmax;", MAXIMUM_FIRST]),
+]
+
+OTHER_RIGHT_ANSWERS = [
+    (FORWARD, ["row % T", "row - row / T * T"]),
+    (BACKWARD, ["int i = begin; i < end; i++", "int i = end - 1; i >= begin; i--"]),
+    (
+        BACKWARD,
+        ["if (begin == end) return;", "", "sum += float(", "dwte[blockIdx.x*C+c] += float("],
+    ),
+    (CLASSIFIER, ["add_score(softmax,", "raise_max(softmax, pack[k]), add_score(softmax,"]),
+    (CLASSIFIER, ["- softmax.max) * share", "- (softmax.max + logf(sum))) * scale"]),
+]
