@@ -13,6 +13,12 @@ parts:
   - caption: Chapter A3
     chapters:
       - glob: book/A3/*
+  - caption: Chapter A4
+    chapters:
+      - glob: book/A4/*
+  - caption: Chapter A5
+    chapters:
+      - glob: book/A5/*
   - caption: Guides
     chapters:
       - file: book/guides/student

@@ -38,6 +38,10 @@ def _parser() -> argparse.ArgumentParser:
     data_command.add_arguments(add("data", "fetch GPT-2 and Tiny Shakespeare"))
     add("doctor", "say what this machine can run, and how to mend the rest")
 
+    plot = add("plot", "draw a run's loss, learning rate, gradient norm and throughput")
+    plot.add_argument("run", type=Path, metavar="DIR", help="the trainer's -o")
+    plot.add_argument("--output", type=Path, metavar="PNG", help="default: DIR/run.png")
+
     build = add("build", "make source/, assignments/ and gpt2lib/ from the pages in book/")
     mode = build.add_mutually_exclusive_group()
     mode.add_argument("--check", action="store_true", help="write nothing; fail if a file is stale")
@@ -57,6 +61,18 @@ def _build(check: bool, force: bool) -> int:
         raise CourseError("built files are out of date: run `gpt2course build`")
     print(f"{len(stale)} files written." if stale else "Every built file is up to date.")
     return 0
+
+
+def _plot(run: Path, output: Path) -> None:
+    from gpt2course.figures.run import training_run
+
+    if output.suffix.lower() != ".png":
+        raise CourseError(f"{output}: the plot is a PNG, so its name should end in .png")
+    try:
+        output.write_bytes(training_run(run).png)
+    except (ValueError, KeyError) as error:
+        raise CourseError(f"cannot plot {run}: {error}") from None
+    print(f"wrote {output}")
 
 
 def _run(args: argparse.Namespace, extra: list[str]) -> int:
@@ -83,6 +99,8 @@ def _run(args: argparse.Namespace, extra: list[str]) -> int:
             return doctor()
         case "data":
             return data_command.run(args)
+        case "plot":
+            _plot(args.run, args.output or args.run / "run.png")
         case "build":
             return _build(args.check, args.force)
     return 0

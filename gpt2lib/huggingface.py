@@ -1,4 +1,4 @@
-"""Reads Hugging Face's GPT-2 into llm.c's layout."""
+"""Between Hugging Face's GPT-2 and llm.c's layout."""
 
 import json
 import math
@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, deserialize
+from safetensors.numpy import save
 
 from gpt2lib.bfloat16 import from_bfloat16
 from gpt2lib.config import GPT2_SIZES, Config
 from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
+from gpt2lib.files import atomic_write
 
 VOCABULARY_MULTIPLE = 128
 STORED_AS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
@@ -60,6 +62,26 @@ def load_huggingface(path: Path) -> tuple[Config, np.ndarray]:
         else:
             params[ours][layer] = tensor.T  # their matrices are (inputs, outputs)
     return config, flat
+
+
+def save_huggingface(folder: Path, config: Config, flat: np.ndarray) -> None:
+    """Write model.safetensors and config.json, without wte's padding."""
+    params = named_views(flat, parameter_shapes(config))
+    params["wte"] = params["wte"][: config.V]
+    tensors = {
+        f"transformer.{theirs}": params[ours] if layer is None else params[ours][layer].T.copy()
+        for ours, layer, theirs in _pairs(config.L)
+    }
+    settings = {name: allowed[0] for name, allowed in REQUIRED_SETTINGS.items()}
+    settings |= {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}
+    settings |= {"vocab_size": config.V, "n_positions": config.P, "n_embd": config.C}
+    settings |= {"n_layer": config.L, "n_head": config.NH}
+    settings |= dict.fromkeys(("bos_token_id", "eos_token_id"), config.V - 1)
+    settings |= dict.fromkeys(("attn_pdrop", "embd_pdrop", "resid_pdrop"), 0.0)
+    with atomic_write(folder / "model.safetensors") as file:
+        file.write(save(tensors, {"format": "pt"}))
+    with atomic_write(folder / "config.json") as file:
+        file.write(json.dumps(settings, indent=2).encode())
 
 
 def _pairs(L: int) -> Iterator[tuple[str, int | None, str]]:

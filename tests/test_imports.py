@@ -6,7 +6,7 @@ import pytest
 IMPORT_ALL = """
 import importlib, pkgutil, sys, {package}
 for module in pkgutil.walk_packages({package}.__path__, "{package}."):
-    if module.name not in ("gpt2lib.cuda.cublaslt", "gpt2lib.cuda.cudnn_attention"):  # need a GPU
+    if not module.name.endswith((".cublaslt", ".cudnn_attention", ".nccl")):  # they need a GPU
         importlib.import_module(module.name)
 print(*sys.modules)
 """

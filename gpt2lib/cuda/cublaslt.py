@@ -34,8 +34,9 @@ def _set(operation: int, attribute: str, value: Any, dtype: type) -> None:
 
 
 @functools.cache
-def _operation(transa: bool, transb: bool, has_bias: bool) -> int:
-    operation = cublasLt.matmul_desc_create(cublas.ComputeType.COMPUTE_32F, CudaDataType.CUDA_R_32F)
+def _operation(transa: bool, transb: bool, has_bias: bool, tf32: bool) -> int:
+    arithmetic = cublas.ComputeType["COMPUTE_32F_FAST_TF32" if tf32 else "COMPUTE_32F"]
+    operation = cublasLt.matmul_desc_create(arithmetic, CudaDataType.CUDA_R_32F)
     _set(operation, "TRANSA", transa, np.int32)
     _set(operation, "TRANSB", transb, np.int32)
     if has_bias:
@@ -57,11 +58,12 @@ def matmul_cublaslt(
     a_transposed: bool = False,
     b_transposed: bool = False,
     accumulate: bool = False,
+    tf32: bool = False,
 ) -> None:
     """As matmul_tiled. The library's first heuristic picks the algorithm, so runs repeat."""
     product_sizes(out, a, b, a_transposed, b_transposed)
     call = cublaslt_call(a, b, a_transposed, b_transposed)
-    operation = _operation(call.transa, call.transb, bias is not None)
+    operation = _operation(call.transa, call.transb, bias is not None, tf32)
     if bias is not None:
         _set(operation, "BIAS_POINTER", bias.data.ptr, np.uint64)
     result = out.data.ptr, _matrix(out.dtype, call.m, call.n, call.ldc, False)

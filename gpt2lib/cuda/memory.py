@@ -10,9 +10,10 @@ from gpt2lib.cuda.device import OutOfMemory
 GIB = 2**30
 
 
-def state_bytes(config: Config, dtype: np.dtype) -> int:
+def state_bytes(config: Config, dtype: np.dtype, optimiser: bool = True) -> int:
     """Masters, gradients and two moments in float32; in bf16, the weights as well."""
-    return total_size(parameter_shapes(config)) * (16 if dtype == np.float32 else 18)
+    each = (16 if dtype == np.float32 else 18) if optimiser else 4 + dtype.itemsize
+    return total_size(parameter_shapes(config)) * each
 
 
 def batch_bytes(config: Config, B: int, T: int, dtype: np.dtype, recompute: int) -> int:
@@ -27,10 +28,10 @@ def largest_batch(config: Config, T: int, dtype: np.dtype, recompute: int, room:
     return max(0, 1 + (room - one) // (two - one))
 
 
-def model_too_large(config: Config, dtype: np.dtype, room: int) -> OutOfMemory:
+def model_too_large(config: Config, needed: int, room: int) -> OutOfMemory:
     return OutOfMemory(
         f"the weights, gradients and optimiser of this model (L={config.L}, C={config.C}) need "
-        f"{state_bytes(config, dtype) / GIB:.2f} GiB of GPU memory before any batch, and "
+        f"{needed / GIB:.2f} GiB of GPU memory before any batch, and "
         f"{room / GIB:.2f} GiB is free. Lower L or C, or close other programs that use the GPU"
     )
 

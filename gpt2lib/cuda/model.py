@@ -42,6 +42,8 @@ class GPT2:
         simulate: bool | None = None,
         recompute: int = 0,
         seed: int = 42,
+        tf32: bool = False,
+        optimiser: bool = True,
     ) -> None:
         """Copy `flat_params`, or without them initialise from `seed` as llm.c does.
 
@@ -49,6 +51,8 @@ class GPT2:
         ops        "vendor", the default where cuBLASLt and cuDNN load, or "own"
         simulate   run on ptxsim, which is the default where there is no GPU
         recompute  1 keeps no GELU outputs for the backward pass; 2 no layer norm outputs either
+        tf32       lets cuBLASLt round fp32 operands to 11 bits, and use the tensor cores
+        optimiser  False leaves out the masters and moments, for a caller who keeps its own
         """
         card = None if simulate else device.card()
         if card is None and simulate is False:
@@ -58,19 +62,27 @@ class GPT2:
         self.simulated, self.recompute = card is None, recompute
         self.precision = settings.choose_precision(precision, card)
         self.ops_name = settings.choose_operations(ops, self.precision, card)
-        self.ops = own if self.ops_name == "own" else vendor
+        self.ops: Any = own if self.ops_name == "own" else vendor
+        self.tf32 = tf32 and self.ops is vendor and self.precision == "fp32"
+        if self.tf32:
+            self.ops = vendor.with_tf32()
         settings.require_channels(config, self.precision)
         self._dtype = settings.PRECISIONS[self.precision]
-        if card and memory.state_bytes(config, self._dtype) > device.free_memory():
-            raise memory.model_too_large(config, self._dtype, device.free_memory())
+        needed = memory.state_bytes(config, self._dtype, optimiser)
+        if card and needed > device.free_memory():
+            raise memory.model_too_large(config, needed, device.free_memory())
 
         flat_params = cpu.GPT2(config, flat_params, ops="plain", seed=seed).flat_params
         self.config, flat_params = settings.pad_vocabulary(config, flat_params)
-        self.flat_params = to_device(flat_params) if card else flat_params.copy()
-        self.flat_grads, self.m, self.v = (np.zeros_like(self.flat_params) for _ in range(3))
-        self._weights = self.flat_params.astype(self._dtype, copy=False)
+        masters = to_device(flat_params) if card else flat_params.copy()
+        self.weights = masters.astype(self._dtype, copy=False)
+        self.flat_params: Array = masters if optimiser else None
+        del masters
+        self.flat_grads = np.zeros_like(self.weights, np.float32)
+        self.m: Array = np.zeros_like(self.flat_grads) if optimiser else None
+        self.v: Array = np.zeros_like(self.flat_grads) if optimiser else None
         self._shapes = parameter_shapes(self.config)
-        self.params: Tensors = named_views(self._weights, self._shapes)
+        self.params: Tensors = named_views(self.weights, self._shapes)
         self.grads: Tensors = named_views(self.flat_grads, self._shapes)
         self.updates = 0
         self._buffers = Buffers({}, [], {})
@@ -83,7 +95,8 @@ class GPT2:
 
     def save(self, path: PathLike, version: int = 3) -> None:
         """The masters, as an llm.c model file: version 3 is float32, version 5 bfloat16."""
-        save_model(path, self.config, to_host(self.flat_params), version)
+        flat = self.weights if self.flat_params is None else self.flat_params
+        save_model(path, self.config, to_host(flat), version)
 
     @property
     def acts(self) -> Tensors:
@@ -94,7 +107,7 @@ class GPT2:
         """The (B, T, V) logits, on the device: a view that the next pass overwrites."""
         tokens = self._checked(tokens, "tokens")
         with self._room_for(*tokens.shape):
-            gpt2_forward(self._buffers, self.params, beside(self.m, tokens), self.ops)
+            gpt2_forward(self._buffers, self.params, beside(self.weights, tokens), self.ops)
         return self.acts["logits"][..., : self.config.V]
 
     def forward(self, tokens: np.ndarray, targets: np.ndarray) -> float:
@@ -136,8 +149,10 @@ class GPT2:
 
         If that is not finite, the step is not taken.
         """
+        if self.m is None:
+            raise RuntimeError("this model was made with optimiser=False, so it cannot update")
         self._batch = None
-        state = OptimiserState(self._weights, self.flat_params, self.m, self.v, self.flat_grads)
+        state = OptimiserState(self.weights, self.flat_params, self.m, self.v, self.flat_grads)
         adamw = AdamW(lr, beta1, beta2, eps, weight_decay)
         norm = gpt2_update(state, self._shapes, self.updates + 1, adamw, clip)
         self.updates += math.isfinite(norm)
@@ -154,8 +169,8 @@ class GPT2:
         if tokens.shape != targets.shape:
             raise ValueError(f"tokens have shape {tokens.shape}, but targets {targets.shape}")
         with self._room_for(*tokens.shape):
-            batch = tokens, beside(self.m, targets)
-            gpt2_forward(self._buffers, self.params, beside(self.m, tokens), self.ops)
+            batch = tokens, beside(self.weights, targets)
+            gpt2_forward(self._buffers, self.params, beside(self.weights, tokens), self.ops)
         return batch
 
     def _finish(self, tokens: np.ndarray, targets: Array, scale: float) -> None:
@@ -163,7 +178,7 @@ class GPT2:
         with self._room_for(*tokens.shape):
             self.ops.classifier(acts["losses"], acts["logits"], targets, V, scale / tokens.size)
             # The host sorts while the device is still busy with the forward pass.
-            order, starts = (beside(self.m, array) for array in group_by_token(tokens, V))
+            order, starts = (beside(self.weights, array) for array in group_by_token(tokens, V))
             gpt2_backward(
                 self.grads, self._buffers, self.params, (order, starts), self.recompute, self.ops
             )
@@ -179,7 +194,9 @@ class GPT2:
         try:
             if not self.acts or self.acts["losses"].shape != (B, T):
                 self._buffers = Buffers({}, [], {})  # the old ones go before the new ones come
-                self._buffers = allocate(*sizes, lambda shape, dtype: scratch(self.m, shape, dtype))
+                self._buffers = allocate(
+                    *sizes, lambda shape, dtype: scratch(self.weights, shape, dtype)
+                )
             yield
         except MemoryError as error:
             if self.simulated:

@@ -38,7 +38,13 @@ class OptimiserState(NamedTuple):
 
 
 def adamw(
-    state: OptimiserState, start: int, stop: int, step: int, settings: AdamW, grad_scale: float
+    state: OptimiserState,
+    start: int,
+    stop: int,
+    step: int,
+    settings: AdamW,
+    grad_scale: float,
+    offset: int = 0,
 ) -> None:
     """Update parameters start to stop - 1. `step` counts from 1, and also seeds the rounding."""
     n = stop - start
@@ -46,4 +52,4 @@ def adamw(
     corrections = [1 - float(np.float32(beta)) ** step for beta in (settings.beta1, settings.beta2)]
     scalars = [float(x) for x in (*settings, *corrections, grad_scale)]
     pieces = [array[start:stop] for array in state]
-    launch("adamw", blocks_for(n, 256), 256, (*pieces, n, start, *scalars, step))
+    launch("adamw", blocks_for(n, 256), 256, (*pieces, n, offset + start, *scalars, step))

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+from types import SimpleNamespace
 from typing import Any
 
 from gpt2lib.cuda import linear, own
@@ -50,6 +51,15 @@ def attention_forward(out: Array, lse: Array, qkv: Array) -> None:
 def attention_backward(dqkv: Array, dout: Array, out: Array, lse: Array, qkv: Array) -> None:
     if not (_suits_cudnn(out, lse) and _library("cuDNN").try_backward(dqkv, dout, out, lse, qkv)):
         own.attention_backward(dqkv, dout, out, lse, qkv)
+
+
+def with_tf32() -> SimpleNamespace:
+    """These operations, with float32 products on the tensor cores."""
+    product = functools.partial(_product, tf32=True)
+    ops = SimpleNamespace(**{name: getattr(own, name) for name in own.__all__})
+    ops.matmul_forward = functools.partial(linear.matmul_forward, product=product)
+    ops.matmul_backward = functools.partial(linear.matmul_backward, product=product)
+    return ops
 
 
 def __getattr__(name: str) -> Any:

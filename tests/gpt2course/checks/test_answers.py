@@ -8,7 +8,7 @@ import pytest
 
 def listed(table):
     for path in sorted(Path(__file__).with_name("answers").glob("*.py")):
-        marks = [pytest.mark.slow] if path.stem.startswith("a3") else []  # each compiles CUDA
+        marks = [pytest.mark.slow] if path.stem >= "a3" else []  # they compile, or start ranks
         for number, row in enumerate(runpy.run_path(str(path))[table]):
             yield pytest.param(*row, id=f"{path.stem}-{row[0]}-{number}", marks=marks)
 

@@ -4,7 +4,7 @@ from gpt2course import catalog
 from gpt2course.checking.judge import find_check
 
 SEEDED = [
-    pytest.param(id, marks=[pytest.mark.slow] if id.startswith("A3.") else [])
+    pytest.param(id, marks=[pytest.mark.slow] if id >= "A3" else [])
     for id in catalog.load().rows
     if find_check(id).seeded
 ]

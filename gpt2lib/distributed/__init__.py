@@ -1,0 +1,1 @@
+"""Training with several processes: how ranks meet, what they exchange, and who owns what."""

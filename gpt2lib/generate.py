@@ -1,0 +1,56 @@
+"""`python -m gpt2lib.generate`: text from a model, printed as it is chosen. It runs on the CPU."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from gpt2lib.cpu import GPT2
+from gpt2lib.data import Sampler
+from gpt2lib.training.inputs import find_model, find_tokenizer
+
+
+def _generate(args: argparse.Namespace) -> None:
+    sampler = Sampler(args.seed, args.temperature, args.top_k)
+    config, flat, _ = find_model(args.model)
+    tokenizer = find_tokenizer(args.tokenizer, config.V)
+    if tokenizer is None:
+        raise ValueError(
+            f"no tokenizer of {config.V:,} tokens is here. Name the model's with --tokenizer; "
+            "`gpt2course data` fetches GPT-2's"
+        )
+    prompt = tokenizer.encode(args.prompt) or [tokenizer.eot]
+    if len(prompt) > config.P:
+        print(f"the model sees the last {config.P} of {len(prompt)} tokens", file=sys.stderr)
+    print(args.prompt, end="", flush=True)
+    decoder = tokenizer.stream()
+    for token in GPT2(config, flat).generate(prompt, args.tokens, sampler):
+        print(decoder.push(token), end="", flush=True)
+    print(decoder.flush())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m gpt2lib.generate", description=__doc__)
+    parser.add_argument("prompt", nargs="?", default="", help="the text to continue")
+    parser.add_argument("-e", "--model", help="as for the trainer, or a run's -o; default: GPT-2")
+    parser.add_argument("--tokenizer", help="a tokenizer file; default: GPT-2's")
+    parser.add_argument("-n", "--tokens", type=int, default=64, help="how many (default: 64)")
+    parser.add_argument("--temperature", type=float, default=1.0, help="0 takes the likeliest")
+    parser.add_argument("--top-k", type=int, help="choose among only this many")
+    parser.add_argument("--seed", type=int, default=1337, help="default: 1337")
+    args = parser.parse_args(argv)
+    if args.tokens < 0:
+        parser.error("--tokens cannot be negative")
+    try:
+        _generate(args)
+    except BrokenPipeError:
+        sys.stdout = None  # whoever was reading has had enough
+    except (OSError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,67 @@
+"""`python -m gpt2lib.train`: llm.c's trainer, on the CPU or on GPUs. `--help` lists the flags."""
+
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpt2lib.distributed.communicator import connect
+from gpt2lib.distributed.meeting import Meeting, MeetingFailed, meet
+from gpt2lib.training.agreement import Refused
+from gpt2lib.training.flags import Settings, parse_flags
+from gpt2lib.training.folder import RunFolder
+from gpt2lib.training.loop import Loop
+from gpt2lib.training.prepare import choose_device, prepare
+from gpt2lib.training.progress import introduction
+
+# With no arguments: small enough for a laptop.
+FIRST_RUN = ("-t", "64", "-x", "20", "-l", "1e-4", "-v", "10", "-m", "5")
+
+
+def _train(settings: Settings, meeting: Meeting) -> int:
+    settings.device = choose_device(settings)
+    communicator = connect(meeting, settings.device, settings.gpus_per_node)
+    folder = RunFolder(Path(settings.output).expanduser()) if settings.output else None
+    try:
+        run = prepare(settings, meeting, communicator, folder)
+        run.say(introduction(run))
+        if getattr(communicator, "sharing", False):
+            run.say("note:     some ranks share a GPU, so the speeds below mean nothing")
+        stopped_by = Loop(run, folder).train()
+    finally:
+        if folder:
+            folder.release()
+    return 128 + stopped_by if stopped_by else 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if not argv:
+        print(f"no arguments, so: {' '.join(FIRST_RUN)}")
+    s = parse_flags(argv or FIRST_RUN)
+    try:
+        meeting = meet(
+            s.meet_by, s.rank, s.world_size, s.address, s.meeting_folder, s.meeting_timeout
+        )
+    except (MeetingFailed, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    try:
+        status = _train(s, meeting)
+    except Refused as error:  # on every rank alike
+        if meeting.rank == 0:
+            print(f"error: {error}", file=sys.stderr)
+        status = 1
+    except KeyboardInterrupt:  # before the first step, when there is nothing to save
+        meeting.abort(130)
+    except Exception as error:  # on this rank alone, perhaps, while the others wait for it
+        plain = isinstance(error, OSError | ValueError | MemoryError | MeetingFailed)
+        where = f" on rank {meeting.rank}" if meeting.world_size > 1 else ""
+        print(f"error{where}: {error if plain else traceback.format_exc()}", file=sys.stderr)
+        meeting.abort(1)
+    meeting.leave()
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,129 @@
+"""The trainer's flags: llm.c's, each with a long name too, and a few of our own."""
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gpt2lib.distributed.meeting import METHODS
+from gpt2lib.training.schedules import SCHEDULES
+
+Settings = argparse.Namespace  # by the long names
+
+
+def _at_least(least: float, kind: type = int) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        value = kind(text)
+        if not least <= value < math.inf:
+            raise argparse.ArgumentTypeError(f"must be at least {least}, not {text}")
+        return value
+
+    return number
+
+
+_COUNT, _PERIOD, _AMOUNT, _SWITCH = _at_least(1), _at_least(0), _at_least(0, float), (0, 1)
+
+# llm.c's flag, the long name, the type or the choices, the default, and the meaning.
+FLAGS: dict[str, list[tuple[str, str, Any, Any, str]]] = {
+    "input": [
+        ("-i", "train-data", str, None, "training shards, as a pattern; default: Tiny Shakespeare"),
+        ("-j", "val-data", str, None, "validation shards; default: Tiny Shakespeare's"),
+        ("-e", "model", str, None, "model file, descriptor (d12), or Hugging Face name or folder"),
+        ("", "tokenizer", str, None, "tokenizer file for samples; default: GPT-2's"),
+        ("", "hellaswag-data", str, "dev/data/hellaswag/hellaswag_val.bin", "the file for -h"),
+    ],
+    "output": [
+        ("-o", "output", str, None, "folder for logs and checkpoints; default: none"),
+        ("-n", "checkpoint-every", _PERIOD, 0, "steps between checkpoints; 0: none"),
+        ("-nk", "keep", _PERIOD, 0, "checkpoints to keep; 0: all"),
+        ("-nm", "permanent-every", _PERIOD, 0, "never remove checkpoints at multiples of this"),
+        ("-y", "resume", _SWITCH, 0, "resume from the newest checkpoint in -o, if there is one"),
+        ("-lg", "report-every", _at_least(-1), -1, "steps between reports of memory; -1: none"),
+    ],
+    "size": [
+        ("-b", "batch-size", _COUNT, 4, "sequences in one pass of one rank"),
+        ("-t", "sequence-length", _COUNT, 1024, "tokens in a sequence"),
+        ("-d", "total-batch", _at_least(-1), -1, "tokens in a step; -1: one pass on each rank"),
+        ("-x", "steps", _at_least(-1), -1, "steps in the whole run; -1: one epoch"),
+    ],
+    "optimiser": [
+        ("-k", "schedule", SCHEDULES, "cosine", "the learning rate's schedule"),
+        ("-l", "learning-rate", _AMOUNT, 3e-4, "its peak"),
+        ("-u", "warmup", _PERIOD, 0, "steps over which it rises to the peak"),
+        ("-q", "final-fraction", _AMOUNT, 1.0, "where it ends, as a fraction of the peak"),
+        ("-c", "weight-decay", _AMOUNT, 0.0, "for the matrices and the two tables"),
+        (
+            "-sl",
+            "skip-loss",
+            _AMOUNT,
+            0.0,
+            "skip an update if the loss's z-score is higher; 0: off",
+        ),
+        ("-sg", "skip-norm", _AMOUNT, 0.0, "the same for the gradient's norm"),
+    ],
+    "evaluation": [
+        ("-v", "val-every", _PERIOD, 20, "steps between validations; 0: none"),
+        ("-m", "val-batches", _PERIOD, 20, "batches in one, on each rank"),
+        ("-s", "sample-every", _PERIOD, 20, "steps between samples of text; 0: none"),
+        ("-g", "sample-length", _COUNT, 64, "tokens in one"),
+        ("-h", "hellaswag", _SWITCH, 0, "score HellaSwag at each validation"),
+        ("-a", "overfit", _SWITCH, 0, "train on the first validation batch alone"),
+    ],
+    "numerics": [
+        ("", "device", ("cpu", "cuda"), None, "default: cuda where there is a GPU"),
+        ("", "precision", ("fp32", "bf16"), None, "default: the model file's; else bf16 on a GPU"),
+        ("", "ops", ("plain", "fast", "own", "vendor"), None, "default: fast, or on a GPU vendor"),
+        ("-f", "tf32", _SWITCH, 1, "let cuBLASLt multiply fp32 as TF32"),
+        ("-w", "master-weights", _SWITCH, 1, "keep fp32 masters of bf16 weights"),
+        ("-ge", "gelu-fusion", (0, 1, 2), 0, "accepted and ignored: GELU has its own kernel"),
+        ("-r", "recompute", (0, 1, 2), 1, "1: GELU again in the backward pass; 2: layer norm too"),
+        ("-z", "zero", (0, 1, 2, 3), 0, "1: each rank keeps only its share of the optimiser"),
+    ],
+    "ranks": [
+        ("-pn", "world-size", _COUNT, None, "how many there are; default: as the launcher says"),
+        ("-pr", "rank", _PERIOD, None, "this one's number; default: as the launcher says"),
+        ("-pg", "gpus-per-node", _COUNT, 8, "the most GPUs to use on a host"),
+        ("-pi", "meet-by", METHODS, "mpi", "how they find each other"),
+        ("-ps", "address", str, "", "for tcp: rank 0's HOST or HOST:PORT"),
+        ("-pf", "meeting-folder", str, "", "for fs: a folder that all can see"),
+        ("", "meeting-timeout", _AMOUNT, 300.0, "seconds to wait for the others"),
+    ],
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m gpt2lib.train",
+        usage="%(prog)s [FLAG VALUE ...]; --help lists the flags",
+        description="Train GPT-2. With no arguments, fine-tune it on Tiny Shakespeare for a while.",
+        add_help=False,  # -h is HellaSwag
+        allow_abbrev=False,
+    )
+    parser.add_argument("--help", action="help", help="show this and exit")
+    for title, flags in FLAGS.items():
+        group = parser.add_argument_group(title)
+        for short, long, kind, default, meaning in flags:
+            chosen = isinstance(kind, tuple)
+            how = {"choices": kind, "type": type(kind[0])} if chosen else {"type": kind}
+            if default not in (None, ""):
+                meaning += f" (default: {default})"
+            names = filter(None, (short, f"--{long}"))
+            metavar = None if chosen else "X"
+            group.add_argument(*names, default=default, help=meaning, metavar=metavar, **how)
+        if title == "input":
+            group.add_argument("--no-shuffle", action="store_true", help="read shards in order")
+    return parser
+
+
+def parse_flags(argv: Sequence[str]) -> Settings:
+    parser = _parser()
+    shorts = {short for flags in FLAGS.values() for short, *_ in flags}
+    for word in argv:  # argparse would take "-pm" for a mistyped "-pn", or "-os" for "-o s"
+        if word[:1] == "-" and word[1:2].isalpha() and word not in shorts:
+            parser.error(f"there is no flag {word}")
+    settings = parser.parse_args(argv)
+    if settings.zero > 1:
+        parser.error(f"ZeRO stage {settings.zero} is not implemented; -z 1 shards the optimiser")
+    if not settings.output and (settings.resume or settings.checkpoint_every):
+        parser.error("-y and -n need a folder: give -o")
+    return settings

@@ -1,0 +1,80 @@
+"""A run's two logs: llm.c's main.log, and log.csv. A line is on disk before training goes on."""
+
+import csv
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from gpt2lib.files import atomic_write
+
+MAIN, TABLE = "main.log", "log.csv"
+COLUMNS = (
+    "step",
+    "kind",
+    "loss",
+    "perplexity",
+    "lr",
+    "norm",
+    "tokens_per_s",
+    "accuracy",
+    "skipped",
+)
+_MAIN_LINES = {
+    "train": "s:{step} trl:{loss:.4f} lr:{lr:.6f} norm:{norm:.2f}",
+    "val": "s:{step} tel:{loss:.4f}",
+    "hellaswag": "s:{step} eval:{accuracy:.4f}",
+}
+_STEP = re.compile(rb"(?:s:)?(\d+)[ ,].*\n")
+
+
+def append_line(path: Path, line: str) -> None:
+    try:
+        with open(path, "ab") as file:
+            file.write(f"{line}\n".encode())
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise OSError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def lines_before(path: Path, step: int) -> list[bytes]:
+    """The whole lines of earlier steps. A crash may have left half of one."""
+    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    return [line for line in lines if (found := _STEP.fullmatch(line)) and int(found[1]) < step]
+
+
+class Log:
+    def __init__(self, folder: Path, step: int) -> None:
+        """Go on from `step`. What was logged from there on will be done, and logged, again."""
+        self._main, self._table = folder / MAIN, folder / TABLE
+        for path, heading in ((self._main, ""), (self._table, ",".join(COLUMNS) + "\n")):
+            kept = lines_before(path, step)
+            with atomic_write(path) as file:
+                file.write(heading.encode() + b"".join(kept))
+
+    def write(self, step: int, kind: str, **values: Any) -> None:
+        values |= {"step": step, "kind": kind}
+        if "loss" in values:
+            values["perplexity"] = math.inf if values["loss"] > 700 else math.exp(values["loss"])
+        append_line(self._main, _MAIN_LINES[kind].format(**values))
+        append_line(self._table, ",".join(str(values.get(column, "")) for column in COLUMNS))
+
+
+def read_log(folder: Path) -> list[dict[str, Any]]:
+    """The rows of log.csv, or failing that of main.log, with only the values that each has."""
+    if (folder / TABLE).is_file():
+        text = (folder / TABLE).read_text(encoding="utf-8-sig")
+        rows = csv.DictReader(text[: text.rfind("\n") + 1].splitlines())
+        return [{k: v if k == "kind" else float(v) for k, v in r.items() if v} for r in rows]
+    if not (folder / MAIN).is_file():
+        raise FileNotFoundError(f"{folder}: holds neither {TABLE} nor {MAIN}; give a run's -o")
+    names = {"s": "step", "trl": "loss", "tel": "loss", "eval": "accuracy"}
+    kinds = {"trl": "train", "tel": "val", "eval": "hellaswag"}
+    parsed = []
+    for line in lines_before(folder / MAIN, 2**31):
+        fields = dict(field.split(":") for field in line.decode().split())
+        kind = next((kinds[name] for name in fields if name in kinds), "")
+        parsed.append({"kind": kind} | {names.get(k, k): float(v) for k, v in fields.items()})
+    return parsed
