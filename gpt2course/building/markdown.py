@@ -27,7 +27,7 @@ class WrittenAnswer:
 def banner(row: Row) -> str:
     """The line above an exercise's cell."""
     return (
-        f"**Exercise** `{row.id}` · {row.points} points · difficulty {row.difficulty} of 3 · "
+        f"**Exercise** `{row.id}` · {row.points} {'point' if row.points == 1 else 'points'} · difficulty {row.difficulty} of 3 · "
         f"about {row.minutes} minutes"
     )
 

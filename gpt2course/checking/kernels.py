@@ -18,6 +18,13 @@ from ptxsim import Counts
 
 # Rounding to bf16's 8 significant bits changes a number by at most this share.
 BF16_TOLERANCE = 2.0**-8
+# To ban where the order of additions must be fixed.
+ATOMICS = [
+    f"atomic{operation}{scope}"
+    for operation in ("Add", "Sub", "CAS", "Exch", "Max", "Min")
+    for scope in ("", "_block", "_system")
+]
+
 _BF16_POISON = 0x7FD5  # a NaN
 
 _REFUSALS = {

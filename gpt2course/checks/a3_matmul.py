@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import call, launch, rounded
+from gpt2course.checking.kernels import ATOMICS, call, launch, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Trial
 
 TILE = 32
-ATOMICS = ("atomicAdd", "atomicAdd_block", "atomicAdd_system", "atomicCAS", "atomicExch")
 
 
 def _stored(trial: Trial, bf16: bool, *shape: int) -> np.ndarray:

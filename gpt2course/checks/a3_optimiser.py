@@ -4,6 +4,7 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.kernels import (
+    ATOMICS,
     BF16_TOLERANCE,
     Launched,
     launch,
@@ -13,8 +14,6 @@ from gpt2course.checking.kernels import (
 )
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Trial
-
-ATOMICS = ("atomicAdd", "atomicAdd_block", "atomicAdd_system", "atomicCAS", "atomicExch")
 
 _NORM_CAUSES = {
     "out-of-bounds": "The loop must stop at n floats, which is n / 4 float4s. And `partials` has "

@@ -6,16 +6,11 @@ import torch.nn.functional as F
 
 from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import Launched, rounded
+from gpt2course.checking.kernels import ATOMICS, Launched, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Mistakes, Trial
 
 EPS = 1e-5
-ATOMICS = [
-    f"atomic{operation}{scope}"
-    for operation in ("Add", "Sub", "Exch", "CAS")
-    for scope in ("", "_block", "_system")
-]
 
 # Every thread stores what it gets from each of `calls` sums, one straight after another.
 SUMS = """#include "NAME.cuh"

@@ -5,15 +5,9 @@ import torch
 
 from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import Launched, rounded
+from gpt2course.checking.kernels import ATOMICS, Launched, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Trial
-
-ATOMICS = [
-    f"atomic{operation}{scope}"
-    for operation in ("Add", "Sub", "Exch", "CAS")
-    for scope in ("", "_block", "_system")
-]
 
 
 def _require_packs(trial: Trial, launched: Launched) -> None:

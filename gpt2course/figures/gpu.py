@@ -19,11 +19,11 @@ def origin(run: Run) -> str:
     return f"{run.card}, " + (run.command if live else f"recorded by {run.command}")
 
 
-def panels(runs: Sequence[Run], height: float) -> tuple[Figure, list[Axes]]:
+def panels(runs: Sequence[Run], height: float, side: str = "right") -> tuple[Figure, list[Axes]]:
     """A panel for each run, under its origin."""
     drawn, axes = canvas(height * len(runs), len(runs), squeeze=False)
     for panel, run in zip(axes[:, 0], runs, strict=True):
-        panel.set_title(origin(run), loc="right", fontsize=10.5, color="#555555")
+        panel.set_title(origin(run), loc=side, fontsize=10.5, color="#555555")
     return drawn, list(axes[:, 0])
 
 
@@ -89,7 +89,7 @@ def _roofs(panel: Axes, run: Run) -> None:
 def roofline(**named: Results) -> Figure:
     """Each experiment's points get one marker, and in the legend its keyword."""
     by_card = list(zip(*(results.runs for results in named.values()), strict=True))
-    drawn, axes = panels([runs[0] for runs in by_card], 4.2)
+    drawn, axes = panels([runs[0] for runs in by_card], 4.2, side="left")
     for panel, runs in zip(axes, by_card, strict=True):
         _roofs(panel, runs[0])
         for group, (name, run) in enumerate(zip(named, runs, strict=True)):

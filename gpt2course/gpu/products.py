@@ -96,11 +96,20 @@ def _with_the_whole_matrix(out: Any, lse: Any, qkv: Any) -> None:
     out[...] = (att @ v).transpose(0, 2, 1, 3).reshape(B, T, C)
 
 
+def _temporary_bytes(work: Callable[[], object]) -> int:
+    """What the work allocates, counted in a pool that has nothing to hand out again."""
+    release_memory()
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        work()
+    cupy.cuda.get_current_stream().synchronize()
+    return int(pool.total_bytes())
+
+
 def _attention(
     name: str, B: int, T: int, dtype: Any, forward: Product, backward: Product | None = None
 ) -> Iterator[Measurement]:
     """Labelled "name, pass, T". `memory` is all that the pass holds at once, inputs included."""
-    pool = cupy.get_default_memory_pool()
     qkv, out = normal(B, T, 3 * C, dtype=dtype), normal(B, T, C, dtype=dtype)
     lse = cupy.empty((B, NH, T), np.float32)
     flops = 2 * B * T * T * C  # two products, of which the mask leaves half
@@ -109,11 +118,9 @@ def _attention(
         arrays = [cupy.empty_like(qkv), normal(B, T, C, dtype=dtype), out, lse, qkv]
         passes["backward"] = partial(backward, *arrays), arrays, flops * 5 // 2
     for which, (work, arrays, count) in passes.items():
-        pool.free_all_blocks()
-        before, moved = pool.total_bytes(), sum(array.nbytes for array in arrays)
-        work()
+        moved = sum(array.nbytes for array in arrays)
         facts = {"name": name, "pass": which, "B": B, "T": T}
-        facts["memory"] = moved + pool.total_bytes() - before
+        facts["memory"] = moved + _temporary_bytes(work)
         yield Measurement(f"{name}, {which}, {T}", seconds(work), moved, count, facts)
 
 

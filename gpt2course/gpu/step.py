@@ -75,22 +75,24 @@ class _Stopwatch:
         self._ops = ops
         self._events: list[tuple[str, Any, Any]] = []
 
-    def time(self, name: str, work: Callable[..., Any], *args: Any) -> None:
+    def time(self, name: str, work: Callable[..., Any], /, *args: Any, **named: Any) -> None:
         start, stop = cupy.cuda.Event(), cupy.cuda.Event()
         start.record()
-        work(*args)
+        work(*args, **named)
         stop.record()
         self._events.append((name, start, stop))
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         return functools.partial(self.time, name, getattr(self._ops, name))
 
-    def matmul_backward(self, dx: Any, dweight: Any, dbias: Any, dout: Any, *rest: Any) -> None:
+    def matmul_backward(
+        self, dx: Any, dweight: Any, dbias: Any, dout: Any, x: Any, weight: Any
+    ) -> None:
         from gpt2lib.cuda.matmul import bias_backward
 
         if dbias is not None:
             self.time("bias_backward", bias_backward, dbias, dout)
-        self.time("matmul_backward", self._ops.matmul_backward, dx, dweight, None, dout, *rest)
+        self.time("matmul_backward", self._ops.matmul_backward, dx, dweight, None, dout, x, weight)
 
     def totals(self) -> dict[str, float]:
         cupy.cuda.get_current_stream().synchronize()

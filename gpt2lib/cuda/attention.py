@@ -1,3 +1,4 @@
+# Built from the notebook A3/05_attention. Change it there, not here.
 """Launchers of the simple attention kernels, for either precision and any head size."""
 
 from gpt2lib.cuda.arrays import Array, scratch
@@ -18,9 +19,10 @@ def attention_forward(out: Array, lse: Array, qkv: Array) -> None:
 
 
 def attention_delta(dout: Array, out: Array, lse: Array) -> Array:
+    """Each position's dout · out, head by head: float32, shaped like lse."""
     B, NH, T = lse.shape
     delta = scratch(lse, lse.shape)
-    grid = blocks_for(T, 8), NH, B
+    grid = blocks_for(T, 8), NH, B  # a block is 8 warps, and a warp takes one position
     launch("attention_delta", grid, 8 * 32, (delta, dout, out, T), HS=head_size(out, lse))
     return delta
 

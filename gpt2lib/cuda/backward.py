@@ -1,3 +1,4 @@
+# Built from the notebook A3/09_whole_step. Change it there, not here.
 """The backward pass on the device: from the logits' gradient to every parameter's."""
 
 from types import ModuleType
@@ -11,8 +12,8 @@ def block_backward(g: Tensors, d: Tensors, a: Tensors, p: Tensors, ops: ModuleTy
     """Turn d["stream"] from the gradient of a["out"] into that of a["x"], in place.
 
     g:    the gradients of the block's twelve parameters; they accumulate
-    d:    "stream", and room for the gradients "ln", "atty", "qkv" and "fch". The first two of
-          those are one array
+    d:    "stream", and room for the gradients "ln", "atty", "qkv" and "fch", which start as
+          rubbish. "ln" and "atty" are one array
     a, p: the block's activations and parameters
     ops:  the operations to use
     """

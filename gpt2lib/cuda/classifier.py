@@ -1,3 +1,4 @@
+# Built from the notebook A3/07_two_ends. Change it there, not here.
 """The launcher of the fused classifier."""
 
 from gpt2lib.cuda.arrays import Array

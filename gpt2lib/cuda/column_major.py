@@ -1,3 +1,4 @@
+# Built from the notebook A3/04_tensor_cores. Change it there, not here.
 """Our row-major product, put as a column-major library wants it."""
 
 from typing import NamedTuple

@@ -1,10 +1,11 @@
+# Built from the notebook A3/01_first_kernel. Change it there, not here.
 """Launchers of the kernels that treat every element alike: the residual and GELU."""
 
 from gpt2lib.cuda.arrays import Array
 from gpt2lib.cuda.launch import blocks_for, launch
 from gpt2lib.cuda.shapes import packs_in, require_alike
 
-THREADS = 256
+THREADS = 256  # in each block: eight whole warps
 
 
 def launch_on_packs(name: str, *arrays: Array) -> None:

@@ -1,3 +1,4 @@
+# Built from the notebook A3/07_two_ends. Change it there, not here.
 """Launchers of the encoder, and the sort that makes its gradient deterministic."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# Built from the notebook A3/09_whole_step. Change it there, not here.
 """The forward pass on the device: from tokens to logits."""
 
 from types import ModuleType

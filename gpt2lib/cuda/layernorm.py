@@ -1,3 +1,4 @@
+# Built from the notebook A3/02_reductions. Change it there, not here.
 """Launchers of layer norm: forward, fused with the residual, and backward."""
 
 from gpt2lib.cuda.arrays import Array, scratch
@@ -6,9 +7,6 @@ from gpt2lib.cuda.partials import add_partials
 from gpt2lib.cuda.shapes import as_rows, packs_in
 
 FORWARD_ROWS = 2  # for each block
-# The backward pass leaves two rows of partial sums for each block, so it has fewer blocks: as many
-# as an H100 runs at once. Following the reader's card would change the order of the additions.
-BACKWARD_BLOCKS = 1320
 
 
 def row_threads(x: Array) -> int:
@@ -41,6 +39,11 @@ def residual_layernorm_forward(
     N, C = as_rows(x).shape
     args = total, out, mean, rstd, x, branch, weight, bias, N, C
     launch("residual_layernorm_forward", blocks_for(N, FORWARD_ROWS), row_threads(x), args)
+
+
+# The backward pass leaves two rows of partial sums for each block, so it has fewer blocks: as many
+# as an H100 runs at once. Following the reader's card would change the order of the additions.
+BACKWARD_BLOCKS = 1320
 
 
 def layernorm_backward(

@@ -1,3 +1,4 @@
+# Built from the notebook A3/03_matmul. Change it there, not here.
 """A linear layer's two passes, as three matrix products."""
 
 from collections.abc import Callable

@@ -1,3 +1,4 @@
+# Built from the notebook A3/03_matmul. Change it there, not here.
 """Launchers of the tiled matrix product and of the bias gradient."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# Built from the notebook A3/09_whole_step. Change it there, not here.
 """Model FLOPs utilisation: how much of the card's arithmetic goes into the model."""
 
 from gpt2lib.config import Config

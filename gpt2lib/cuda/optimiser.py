@@ -1,3 +1,4 @@
+# Built from the notebook A3/08_optimiser. Change it there, not here.
 """Launchers of the gradient's norm and of AdamW."""
 
 import math
@@ -46,7 +47,10 @@ def adamw(
     grad_scale: float,
     offset: int = 0,
 ) -> None:
-    """Update parameters start to stop - 1. `step` counts from 1, and also seeds the rounding."""
+    """Update elements start to stop - 1. `step` counts from 1, and also seeds the rounding.
+
+    `offset` is where the state begins in the model, for when it holds only a part, as in A4.
+    """
     n = stop - start
     # From the betas as the kernel gets them, or the first steps' corrections would be a little off.
     corrections = [1 - float(np.float32(beta)) ** step for beta in (settings.beta1, settings.beta2)]

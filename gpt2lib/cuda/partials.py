@@ -1,3 +1,4 @@
+# Built from the notebook A3/02_reductions. Change it there, not here.
 """The second stage of a sum across blocks."""
 
 from gpt2lib.cuda.arrays import Array

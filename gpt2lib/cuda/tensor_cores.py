@@ -1,3 +1,4 @@
+# Built from the notebook A3/04_tensor_cores. Change it there, not here.
 """The launcher of the tensor-core matrix product."""
 
 import numpy as np

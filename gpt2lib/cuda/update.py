@@ -1,3 +1,4 @@
+# Built from the notebook A3/09_whole_step. Change it there, not here.
 """The update of the whole model: the norm, clipping, and AdamW."""
 
 import math
@@ -15,7 +16,7 @@ def gpt2_update(
 
     shapes: the tensors in the order in which the flat arrays hold them; only DECAYED ones decay
     clip:   a longer gradient counts as if scaled down to this length; None for no limit
-    If the norm is not finite, nothing is changed.
+    state.grads stays as it is. If the norm is not finite, so does everything else.
     """
     norm = global_norm(state.grads)
     if not math.isfinite(norm):

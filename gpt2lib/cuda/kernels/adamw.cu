@@ -1,7 +1,7 @@
-// Draft
+// Built from the notebook A3/08_optimiser. Change it there, not here.
 #include "round_weight.cuh"
 
-// One AdamW step, one parameter for each thread.
+// One AdamW step, one parameter for each thread. The grid may have more threads than n.
 //   weight:       (n,), written: round_weight of the new master. In fp32 it is `master` itself
 //   master, m, v: (n,), updated
 //   grad:         (n,); the gradient to use is grad * grad_scale
@@ -11,9 +11,6 @@ extern "C" __global__ void adamw(
     real* weight, float* master, float* m, float* v, const float* grad, size_t n, size_t offset,
     float lr, float beta1, float beta2, float eps, float weight_decay, float correction1,
     float correction2, float grad_scale, unsigned seed) {
-    // BEGIN SOLUTION
-    // TODO: update this thread's two moments and its master, then round the master
-    // HINT: read each array once into a float, and write each once
     size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;
     float g = grad[i] * grad_scale, p = master[i];
@@ -24,5 +21,4 @@ extern "C" __global__ void adamw(
     v[i] = square;
     master[i] = p;
     weight[i] = round_weight(p, offset + i, seed);
-    // END SOLUTION
 }

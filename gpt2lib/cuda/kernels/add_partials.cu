@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/02_reductions. Change it there, not here.
 // total[c] += the sum of column c of partials (rows, C), always in the same order.
 // A block is (32, up to 32) threads: 32 columns, and a run of rows for each warp.
 extern "C" __global__ void add_partials(float* total, const float* partials, int rows, int C) {

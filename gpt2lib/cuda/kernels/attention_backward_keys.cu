@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/05_attention. Change it there, not here.
 #include "head.cuh"
 
 // The keys' and the values' thirds of dqkv, one key and its value for each thread.
@@ -13,9 +13,6 @@ extern "C" __global__ void attention_backward_keys(
     Rows<const real> q = head_of(qkv, T, QUERIES), k = head_of(qkv, T, KEYS);
     Rows<const real> v = head_of(qkv, T, VALUES), dy = head_of(dout, T);
     Rows<real> dk = head_of(dqkv, T, KEYS), dv = head_of(dqkv, T, VALUES);
-    // BEGIN SOLUTION
-    // TODO: go through the queries that saw key s, summing the gradients of its key and value
-    // HINT: lse and delta belong to the query, so they change at every turn of the loop
     float key[HS], value[HS], dkey[HS] = {}, dvalue[HS] = {};
     for (int c = 0; c < HS; c++) key[c] = float(k[s][c]), value[c] = float(v[s][c]);
     for (int t = T - 1; t >= s; t--) {  // downwards, so that a warp's threads share each query
@@ -28,5 +25,4 @@ extern "C" __global__ void attention_backward_keys(
         for (int c = 0; c < HS; c++) dvalue[c] += weight * float(dy[t][c]);
     }
     for (int c = 0; c < HS; c++) dk[s][c] = real(dkey[c]), dv[s][c] = real(dvalue[c]);
-    // END SOLUTION
 }

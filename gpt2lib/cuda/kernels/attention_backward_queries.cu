@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/05_attention. Change it there, not here.
 #include "head.cuh"
 
 // The queries' third of dqkv, one query for each thread. Each weight is made again from lse.

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/05_attention. Change it there, not here.
 #include "head.cuh"
 #include "online_softmax.cuh"
 
@@ -12,9 +12,6 @@ extern "C" __global__ void attention_forward(real* out, float* lse, const real* 
     Rows<const real> q = head_of(qkv, T, QUERIES), k = head_of(qkv, T, KEYS);
     Rows<const real> v = head_of(qkv, T, VALUES);
     Rows<real> y = head_of(out, T);
-    // BEGIN SOLUTION
-    // TODO: go once through the keys that t may see, keeping a weighted sum of their values
-    // HINT: when the maximum rises, the weighted sum must shrink with the sum of the weights
     float query[HS], mixed[HS] = {};
     for (int c = 0; c < HS; c++) query[c] = float(q[t][c]) * rsqrtf(HS);
     Softmax softmax;
@@ -27,5 +24,4 @@ extern "C" __global__ void attention_forward(real* out, float* lse, const real* 
     }
     for (int c = 0; c < HS; c++) y[t][c] = real(mixed[c] / softmax.sum);
     lse[statistic(t, T)] = softmax.max + logf(softmax.sum);
-    // END SOLUTION
 }

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/03_matmul. Change it there, not here.
 #include "pack.cuh"
 #include "store_floats.cuh"
 
@@ -9,9 +9,6 @@
 //   dout:     (N, C), where C is a multiple of PACK
 extern "C" __global__ void bias_backward(
     float* partials, const real* dout, int N, int C, int each) {
-    // BEGIN SOLUTION
-    // TODO: add up this thread's pack of columns over this block's rows, and store the sums
-    // HINT: no thread needs another's numbers, so there is no barrier and no shuffle
     int column = (blockIdx.x * blockDim.x + threadIdx.x) * PACK;
     if (column >= C) return;
     int first = blockIdx.y * each, last = min(first + each, N);
@@ -22,5 +19,4 @@ extern "C" __global__ void bias_backward(
         for (int k = 0; k < PACK; k++) sum[k] += pack[k];
     }
     store_floats(partials + (size_t)blockIdx.y * C + column, sum);
-    // END SOLUTION
 }

@@ -1,12 +1,9 @@
-// Draft
+// Built from the notebook A3/02_reductions. Change it there, not here.
 #include "warp_sum.cuh"
 
 // The sum of x over a block of 1 to 32 whole warps. Every thread calls it, and gets the sum.
 // A kernel may call it again at once.
 __device__ float block_sum(float x) {
-    // BEGIN SOLUTION
-    // TODO: sum within each warp, then pass the warps' sums through shared memory
-    // HINT: one barrier lets the writes finish; another keeps the next call's writes back
     __shared__ float of_warp[32];
     int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     x = warp_sum(x);
@@ -15,5 +12,4 @@ __device__ float block_sum(float x) {
     x = lane < blockDim.x / 32 ? of_warp[lane] : 0.0f;
     __syncthreads();
     return warp_sum(x);
-    // END SOLUTION
 }

@@ -1,10 +1,11 @@
-// Draft
+// Built from the notebook A3/07_two_ends. Change it there, not here.
 #include "load_logits.cuh"
 #include "online_softmax.cuh"
 #include "block_sum.cuh"
 #include "block_max.cuh"
 
-// Softmax, cross-entropy and its gradient. Block n takes row n, with any number of whole warps.
+// Softmax, cross-entropy and its gradient. Block n takes row n, with any number of whole warps,
+// and reads it in packs, at most twice.
 //   losses:  (N,), written
 //   logits:  (N, Vp), Vp a multiple of PACK. If `gradient`, each row becomes
 //            scale * (softmax - one-hot), with zeros in the padding; if not, it is left alone
@@ -13,16 +14,13 @@ extern "C" __global__ void __launch_bounds__(1024) classifier(
     float* losses, real* logits, const int* targets, int V, int Vp, bool gradient, float scale) {
     real* row = logits + (size_t)blockIdx.x * Vp;
     int target = targets[blockIdx.x];
-    // BEGIN SOLUTION
-    // TODO: one pass over the row for its maximum and sum; the loss; one more for the gradient
-    // HINT: read the target's logit before any thread can have overwritten it
     float of_target = float(row[target]);
     Softmax softmax;
     for (int c = threadIdx.x * PACK; c < Vp; c += blockDim.x * PACK) {
         Pack pack = load_logits(row, c, V);
         float largest = pack[0];
         for (int k = 1; k < PACK; k++) largest = fmaxf(largest, pack[k]);
-        raise_max(softmax, largest);
+        raise_max(softmax, largest);  // once for each pack, since it costs an exponential
         for (int k = 0; k < PACK; k++) add_score(softmax, pack[k]);
     }
     raise_max(softmax, block_max(softmax.max));
@@ -38,5 +36,4 @@ extern "C" __global__ void __launch_bounds__(1024) classifier(
         }
         store_pack(row + c, pack);
     }
-    // END SOLUTION
 }

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/07_two_ends. Change it there, not here.
 #include "pack.cuh"
 
 // out[b, t] = wte[tokens[b, t]] + wpe[t], one pack of out for each thread.
@@ -6,9 +6,6 @@
 //   tokens: (N,)    wte: (V, C)    wpe: (P, C)
 extern "C" __global__ void encoder_forward(
     real* out, const int* tokens, const real* wte, const real* wpe, int N, int T, int C) {
-    // BEGIN SOLUTION
-    // TODO: work out this thread's row and channel, and add the two tables' packs
-    // HINT: / and % undo row * C + c, and the position comes from the row in the same way
     size_t i = ((size_t)blockIdx.x * blockDim.x + threadIdx.x) * PACK;
     if (i >= (size_t)N * C) return;
     int row = i / C, c = i % C;
@@ -16,5 +13,4 @@ extern "C" __global__ void encoder_forward(
     Pack position = load_pack(wpe + (size_t)(row % T) * C + c);
     for (int k = 0; k < PACK; k++) sum[k] += position[k];
     store_pack(out + i, sum);
-    // END SOLUTION
 }

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/01_first_kernel. Change it there, not here.
 #include "real.cuh"
 #include "gelu.cuh"
 

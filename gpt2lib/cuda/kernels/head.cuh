@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/05_attention. Change it there, not here.
 #include "real.cuh"
 
 #ifndef HS

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/02_reductions. Change it there, not here.
 #include "normalise.cuh"
 
 // Each block takes every gridDim.x-th row, so it loads the gains and biases only once.

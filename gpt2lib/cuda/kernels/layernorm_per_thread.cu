@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/02_reductions. Change it there, not here.
 #include "real.cuh"
 #include "epsilon.cuh"
 

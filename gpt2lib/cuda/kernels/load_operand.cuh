@@ -1,8 +1,8 @@
-// Draft
+// Built from the notebook A3/04_tensor_cores. Change it there, not here.
 #include "tile.cuh"
 
-// ldmatrix reads four 8 x 8 squares. Lanes 0 to 7 point at the first one's lines, and so on.
-// `down` orders the squares down the stored lines first; `flip` transposes each as it arrives.
+// ldmatrix reads four 8 x 8 quarters. Lanes 0 to 7 point at the first one's chunks, and so on.
+// `down` orders the quarters down the stored lines first; `flip` transposes each as it arrives.
 template <typename AnyTile>
 __device__ Operand load_squares(const AnyTile& tile, int line, int place, bool down, bool flip) {
     int lane = threadIdx.x % 32, first = lane / 8 % 2 * 8, second = lane / 16 * 8;

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/03_matmul. Change it there, not here.
 #include "real.cuh"
 
 constexpr int TILE = 32;  // a block has TILE x TILE threads

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/04_tensor_cores. Change it there, not here.
 #include "multiply_tiles.cuh"
 #include "store_sums.cuh"
 

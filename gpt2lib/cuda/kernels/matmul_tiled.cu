@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/03_matmul. Change it there, not here.
 #include "product.cuh"
 #include "load_tile.cuh"
 
@@ -12,9 +12,6 @@ extern "C" __global__ void __launch_bounds__(TILE * TILE) matmul_tiled(
     __shared__ SharedTile a_tile, b_tile;
     int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
     float sum = 0.0f;
-    // BEGIN SOLUTION
-    // TODO: walk along K a tile at a time, adding this thread's products to sum
-    // HINT: a tile is read by threads that did not load it, and is then loaded again
     for (int start = 0; start < K; start += TILE) {
         load_tile(a_tile, a, A_TRANSPOSED, M, K, top, start);
         load_tile(b_tile, b, B_TRANSPOSED, K, N, start, left);
@@ -22,7 +19,6 @@ extern "C" __global__ void __launch_bounds__(TILE * TILE) matmul_tiled(
         for (int k = 0; k < TILE; k++) sum += a_tile[threadIdx.y][k] * b_tile[k][threadIdx.x];
         __syncthreads();
     }
-    // END SOLUTION
     size_t row = top + threadIdx.y, column = left + threadIdx.x;
     if (row >= M || column >= N) return;
     if (bias) sum += float(bias[column]);

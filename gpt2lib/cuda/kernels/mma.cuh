@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/04_tensor_cores. Change it there, not here.
 #include <cuda_bf16.h>
 using bf16 = __nv_bfloat16;
 

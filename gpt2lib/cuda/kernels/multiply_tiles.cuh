@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/04_tensor_cores. Change it there, not here.
 #include "product.cuh"
 #include "load_operand.cuh"
 
@@ -11,9 +11,6 @@ using TileB = Tile<DEPTH, BLOCK, B_TRANSPOSED>;
 // [top, left]. sums[i][j] is the square with its corner at [top + 16 * i, left + 16 * j].
 __device__ __forceinline__ void multiply_tiles(
     Sums (&sums)[4][4], const TileA& a, const TileB& b, int top, int left) {
-    // BEGIN SOLUTION
-    // TODO: for each 16 of DEPTH, load four squares of a and four of b, and multiply every pair
-    // HINT: keep the operands in arrays, so that each is loaded once and used four times
     #pragma unroll
     for (int k = 0; k < DEPTH; k += 16) {
         Operand from_a[4], from_b[4];
@@ -23,5 +20,4 @@ __device__ __forceinline__ void multiply_tiles(
             for (int j = 0; j < 4; j++) mma(sums[i][j], from_a[i], from_b[j]);
         }
     }
-    // END SOLUTION
 }

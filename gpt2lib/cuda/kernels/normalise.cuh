@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/02_reductions. Change it there, not here.
 #include "row.cuh"
 #include "epsilon.cuh"
 #include "block_sum.cuh"
@@ -8,9 +8,6 @@
 //   mean, rstd:      where the row's two statistics go; one thread writes them
 // Returns this thread's pack of the output.
 __device__ Pack normalise(Pack x, Pack weight, Pack bias, float* mean, float* rstd, int C) {
-    // BEGIN SOLUTION
-    // TODO: find the mean, then the variance, then normalise, scale and shift
-    // HINT: a thread with no channels holds zeros, but zero minus the mean is not zero
     float sum = 0.0f, squares = 0.0f;
     for (int k = 0; k < PACK; k++) sum += x[k];
     float centre = block_sum(sum) / C;
@@ -22,5 +19,4 @@ __device__ Pack normalise(Pack x, Pack weight, Pack bias, float* mean, float* rs
     }
     for (int k = 0; k < PACK; k++) x[k] = (x[k] - centre) * scale * weight[k] + bias[k];
     return x;
-    // END SOLUTION
 }

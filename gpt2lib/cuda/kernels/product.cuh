@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/03_matmul. Change it there, not here.
 #include "real.cuh"
 
 // A product out = A @ B is compiled for the way that its matrices are stored. A is (M, K), or

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/08_optimiser. Change it there, not here.
 #include "real.cuh"
 #include "stochastic_round.cuh"
 

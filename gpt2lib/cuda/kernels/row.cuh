@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/02_reductions. Change it there, not here.
 #include "pack.cuh"
 
 // A block holds a row of C channels, one pack in each thread. A block is whole warps, so its

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/02_reductions. Change it there, not here.
 #include "pack.cuh"
 
 // Write a pack without rounding it, as to[0] to to[PACK - 1].

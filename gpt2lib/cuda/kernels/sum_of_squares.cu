@@ -1,12 +1,9 @@
-// Draft
+// Built from the notebook A3/08_optimiser. Change it there, not here.
 #include "block_sum.cuh"
 
 // Each block writes the sum of the squares of its share of x. The grid is far smaller than n.
 //   partials: (gridDim.x,), written    x: (n,), where n is a multiple of 4
 extern "C" __global__ void sum_of_squares(float* partials, const float* x, size_t n) {
-    // BEGIN SOLUTION
-    // TODO: stride through x by the size of the grid, a float4 at a time, then sum over the block
-    // HINT: a thread with no element must still take part in block_sum
     size_t stride = (size_t)gridDim.x * blockDim.x * 4;
     float sum = 0.0f;
     for (size_t i = (blockIdx.x * blockDim.x + threadIdx.x) * 4; i < n; i += stride) {
@@ -15,5 +12,4 @@ extern "C" __global__ void sum_of_squares(float* partials, const float* x, size_
     }
     sum = block_sum(sum);
     if (threadIdx.x == 0) partials[blockIdx.x] = sum;
-    // END SOLUTION
 }

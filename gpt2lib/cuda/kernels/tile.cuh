@@ -1,8 +1,8 @@
-// Draft
+// Built from the notebook A3/04_tensor_cores. Change it there, not here.
 #include "mma.cuh"
 #include <cuda_pipeline.h>
 
-constexpr int THREADS = 128;  // every tensor-core kernel has four warps to a block
+[[maybe_unused]] constexpr int THREADS = 128;  // every tensor-core kernel has four warps to a block
 
 // A piece of a matrix in shared memory, stored the same way round as the matrix. The 16-byte
 // chunks of each line are shuffled, or swizzled, so that a column of 8 chunks covers all the banks.
