@@ -1,0 +1,50 @@
+SOFTMAX, GRADIENTS = "A3.flash_softmax", "A3.flash_gradients"
+
+SHUFFLE = "largest[half] = fmaxf(largest[half], __shfl_xor_sync(0xffffffff, largest[half], {}));"
+ONE, TWO = SHUFFLE.format(1), SHUFFLE.format(2)
+SEEN = "first_key + key <= first_query + query"
+
+# The check, what its explanation must say, and the edits that make the mistake.
+MISTAKES = [
+    (SOFTMAX, "its own 16 numbers", [ONE, "", TWO, ""]),
+    (SOFTMAX, "only in pairs", [TWO, ""]),
+    (SOFTMAX, "over all 32 lanes", [TWO, f"for (int d = 2; d < 32; d *= 2) {SHUFFLE.format('d')}"]),
+    (SOFTMAX, "outside the mask's `if`", [TWO, f"if (largest[half] > -INFINITY) {TWO}"]),
+    (SOFTMAX, "not multiplied by SCALE", [" * SCALE", ""]),
+    (SOFTMAX, "compare positions", ["first_key + column", "column", "first_query + row", "row"]),
+    (SOFTMAX, "its own position", ["<= first_query", "< first_query"]),
+    (SOFTMAX, "has the score 0", [": -INFINITY;", ": 0.0f;"]),
+    (SOFTMAX, "starts from 0", ["{-INFINITY, -INFINITY}", "{}"]),
+    (SOFTMAX, "did not shrink", ["mixed[i] *= shrink[half_of(i)];", ""]),
+    (SOFTMAX, "the kernel has four", ["+ row_of(i)", "+ threadIdx.x / 4 + 8 * half_of(i)"]),
+    (GRADIENTS, "treats the rows as queries", ["= transposed ?", "= false ?"]),
+    (GRADIENTS, "`lse` is indexed by the row", ["lse[query]", "lse[row_of(i)]"]),
+    (GRADIENTS, "place in the strip", ["lse[query]", "lse[first_query + query]"]),
+    (GRADIENTS, "gradient of the score", ["delta[query]) * SCALE", "delta[query])"]),
+    (GRADIENTS, "use the unmasked ones", ["= scores[i] * (dw", "= weight * (dw"]),
+    (GRADIENTS, "Infinity times 0", [f"{SEEN} ? weight : 0.0f", f"weight * float({SEEN})"]),
+]
+
+OTHER_RIGHT_ANSWERS = [
+    # Shuffles down to the first lane of the four, which then tells the others.
+    (
+        SOFTMAX,
+        [
+            "__shfl_xor_sync",
+            "__shfl_down_sync",
+            "shrink[half] = raise",
+            "largest[half] = __shfl_sync(0xffffffff, largest[half], 0, 4); shrink[half] = raise",
+        ],
+    ),
+    (SOFTMAX, ["-INFINITY", "-FLT_MAX"]),
+    # Masks the exponent, and works in base 2.
+    (
+        GRADIENTS,
+        [
+            "__expf(scores[i] * SCALE - lse[query])",
+            "scores[i] * (SCALE * 1.44269504f) - lse[query] * 1.44269504f",
+            f"{SEEN} ? weight : 0.0f",
+            f"exp2f({SEEN} ? weight : -INFINITY)",
+        ],
+    ),
+]
