@@ -26,8 +26,9 @@ class WrittenAnswer:
 
 def banner(row: Row) -> str:
     """The line above an exercise's cell."""
+    points = "1 point" if row.points == 1 else f"{row.points} points"
     return (
-        f"**Exercise** `{row.id}` · {row.points} {'point' if row.points == 1 else 'points'} · difficulty {row.difficulty} of 3 · "
+        f"**Exercise** `{row.id}` · {points} · difficulty {row.difficulty} of 3 · "
         f"about {row.minutes} minutes"
     )
 

@@ -1,3 +1,4 @@
+# Built from the notebook A3/06_flash_attention. Change it there, not here.
 """Launchers of flash attention on the tensor cores: bf16, with heads of 64 channels."""
 
 from gpt2lib.cuda.arrays import Array, bfloat16
@@ -19,10 +20,12 @@ def flash_grid(out: Array, lse: Array) -> tuple[int, int, int]:
 
 
 def flash_forward(out: Array, lse: Array, qkv: Array) -> None:
+    """Fill out (B, T, C) and the float32 lse (B, NH, T) from qkv (B, T, 3C)."""
     launch("flash_forward", flash_grid(out, lse), 128, (out, lse, qkv, lse.shape[2]))
 
 
 def flash_backward(dqkv: Array, dout: Array, out: Array, lse: Array, qkv: Array) -> None:
+    """Write dqkv (B, T, 3C). `out` and `lse` are the forward pass's."""
     args = dqkv, dout, lse, attention_delta(dout, out, lse), qkv, lse.shape[2]
     for kernel in ("flash_backward_queries", "flash_backward_keys"):
         launch(kernel, flash_grid(out, lse), 128, args)

@@ -106,5 +106,14 @@ def compile_warnings(file: str, **defines: int) -> list[tuple[int, str]]:
     if file.endswith(".cuh"):
         entry = "no_kernel"
         source += f'\nextern "C" __global__ void {entry}() {{}}\n'
-    warnings = compile_to_ptx(source, entry, options).warnings
-    return [(warning.line, warning.message) for warning in warnings if warning.line]
+    lines = source.split("\n")
+
+    def for_includers(line: int, message: str) -> bool:
+        """A header's unindented constant is there for other files to use."""
+        unused = "never referenced" in message or "unused" in message
+        return (
+            unused and file.endswith(".cuh") and not lines[line - 1].startswith((" ", "\t", "__"))
+        )
+
+    found = [(w.line, w.message) for w in compile_to_ptx(source, entry, options).warnings]
+    return [(line, text) for line, text in found if line and not for_includers(line, text)]

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/06_flash_attention. Change it there, not here.
 #include "strip_products.cuh"
 #include "query_side.cuh"
 #include "flash_gradients.cuh"
@@ -6,7 +6,7 @@
 // attention_backward_keys on the tensor cores. A block keeps 64 keys, and the queries pass by.
 extern "C" __global__ void __launch_bounds__(THREADS) flash_backward_keys(
     bf16* dqkv, const bf16* dout, const float* lse, const float* delta, const bf16* qkv, int T) {
-    __shared__ QuerySide sides[2];
+    __shared__ QuerySide sides[2];  // one is used while the other is filled
     int first = blockIdx.x * SPAN;
     start_query_side(sides[0], qkv, dout, lse, delta, first, T);
     start_square(sides[1].queries, head_of(qkv, T, KEYS), first, T);  // on their way to registers

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/06_flash_attention. Change it there, not here.
 #include "strip_products.cuh"
 #include "strip_memory.cuh"
 #include "flash_softmax.cuh"

@@ -1,18 +1,16 @@
-// Draft
+// Built from the notebook A3/06_flash_attention. Change it there, not here.
 #include "strip.cuh"
 #include "online_softmax.cuh"
 
 // One step of the online softmax, for 16 queries and 64 keys. The whole warp calls it.
-//   scores:  the dot products q . k; they become weights, not yet divided by their sum
+//   scores:  the dot products q . k; they become weights, not yet divided by their sum.
+//            A score is a dot product times SCALE, and a query sees keys up to its own position
 //   mixed:   the weighted sums of earlier values; they shrink when a maximum rises
 //   softmax: for this lane's two rows. The four lanes that share a row must agree on its max;
 //            each sums only the weights that it holds
 //   first_query, first_key: the positions of the strip's row 0 and column 0
 __device__ __forceinline__ void flash_softmax(
     Strip& scores, Strip& mixed, Softmax (&softmax)[2], int first_query, int first_key) {
-    // BEGIN SOLUTION
-    // TODO: scale and mask, find each row's maximum, shrink mixed, and make the weights
-    // HINT: the lanes that share a row differ only in the last two bits of their numbers
     float largest[2] = {-INFINITY, -INFINITY}, shrink[2];
     #pragma unroll
     for (int i = 0; i < 32; i++) {
@@ -30,5 +28,4 @@ __device__ __forceinline__ void flash_softmax(
         mixed[i] *= shrink[half_of(i)];
         scores[i] = add_score(softmax[half_of(i)], scores[i]);
     }
-    // END SOLUTION
 }

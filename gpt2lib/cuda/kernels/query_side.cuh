@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/06_flash_attention. Change it there, not here.
 #include "strip_memory.cuh"
 
 // All that the backward pass needs of 64 queries, in shared memory.

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/06_flash_attention. Change it there, not here.
 #include "head.cuh"
 #include "load_operand.cuh"
 

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/06_flash_attention. Change it there, not here.
 #include "strip.cuh"
 
 __device__ int warp_row() { return threadIdx.x / 32 * 16; }  // this warp's first row of a square
@@ -15,13 +15,14 @@ __device__ void finish_copies() {
     __syncthreads();
 }
 
+// This warp's rows of a square, from shared memory into registers.
 __device__ __forceinline__ LeftStrip load_strip(const Square& square) {
     LeftStrip strip;
     for (int k = 0; k < 4; k++) strip.squares[k] = load_left(square, warp_row(), 16 * k);
     return strip;
 }
 
-// Write this warp's rows of the 64 positions from `first` on.
+// Write this warp's rows of the 64 positions from `first` on, two neighbours at a time.
 __device__ __forceinline__ void store_strip(Rows<bf16> rows, Strip& strip, int first, int T) {
     #pragma unroll
     for (int i = 0; i < 32; i += 2) {

@@ -1,4 +1,4 @@
-// Draft
+// Built from the notebook A3/06_flash_attention. Change it there, not here.
 #include "strip.cuh"
 
 // left @ square.T: the dot products of 16 rows with the square's 64.

@@ -2,7 +2,7 @@
 #include "mma.cuh"
 #include <cuda_pipeline.h>
 
-[[maybe_unused]] constexpr int THREADS = 128;  // every tensor-core kernel has four warps to a block
+constexpr int THREADS = 128;  // every tensor-core kernel has four warps to a block
 
 // A piece of a matrix in shared memory, stored the same way round as the matrix. The 16-byte
 // chunks of each line are shuffled, or swizzled, so that a column of 8 chunks covers all the banks.
