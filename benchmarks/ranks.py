@@ -1,0 +1,208 @@
+"""Check that several ranks train as one does, and time all-reduce against message size.
+
+    python benchmarks/ranks.py [--device cpu|cuda] [--ranks 1 2 3 4] [--record]
+
+Each number of ranks is one job, which trains a small seeded model on the same total batch. In fp32,
+with ZeRO off and on, its losses and gradient norms must be one rank's. In bf16 (fp32 on the CPU)
+all ranks must end with the same weights, and a resumed run must save the same bytes as an unbroken
+one. Ranks that outnumber the GPUs share them; their speeds then say nothing about a real link.
+"""
+
+import argparse
+import hashlib
+import json
+import math
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from gpu_proof.inputs import batches, seeded_weights
+from gpu_proof.machine import versions
+
+from gpt2course.ranks.timing import time_all_reduce
+from gpt2lib.config import Config
+from gpt2lib.cuda.arrays import to_host
+from gpt2lib.cuda.device import card
+from gpt2lib.data.shards import write_shard
+from gpt2lib.distributed.communicator import Communicator
+from gpt2lib.distributed.meeting import Meeting
+from gpt2lib.distributed.spawn import RanksFailed, run_ranks
+from gpt2lib.modelfile import save_model
+from gpt2lib.training.checkpoint import save_checkpoint
+from gpt2lib.training.flags import parse_flags
+from gpt2lib.training.folder import RunFolder
+from gpt2lib.training.prepare import prepare
+from gpt2lib.training.step import take_step
+
+RECORD = Path(__file__).resolve().parents[1] / "gpt2course" / "recorded" / "ranks.json"
+CONFIG = Config(P=128, V=250, L=2, NH=2, C=128, Vp=256)  # three ranks get unequal shards
+B, T, STEPS = 1, 64, 6
+TOLERANCE = 1e-5
+
+Result = dict[str, Any]
+
+
+def write_inputs(folder: Path, passes: int, ops: str | None) -> list[str]:
+    """Make the model and the data, and return the flags that every run has."""
+    model, shard = folder / "model.bin", folder / "train.bin"
+    save_model(model, CONFIG, seeded_weights(CONFIG))
+    write_shard(shard, batches(CONFIG, B, T, passes * STEPS).ravel())
+    sizes = f"-b {B} -t {T} -x {STEPS} -l 1e-3 -u 2 -q 0.1 -c 0.1 -v 0 -s 0"
+    return ["-e", str(model), "-i", str(shard), *sizes.split(), *(["--ops", ops] if ops else [])]
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def train(
+    meeting: Meeting,
+    communicator: Communicator,
+    flags: list[str],
+    output: Path | None = None,
+    until: int = STEPS,
+) -> Result:
+    """With an `output`, resume from its checkpoint if it has one, and save one at the end."""
+    folder = RunFolder(output) if output else None
+    settings = parse_flags([*flags, *(["-o", str(output), "-y", "1"] if output else [])])
+    run = prepare(settings, meeting, communicator, folder)
+    outcomes = [take_step(run) for _ in range(run.step, until)]
+    if folder:
+        save_checkpoint(run, folder)
+        folder.release()
+    return {
+        "engine": run.engine.description,
+        "losses": [outcome.loss for outcome in outcomes],
+        "norms": [outcome.norm for outcome in outcomes],
+        "optimiser_bytes": meeting.share(run.optimiser.nbytes),
+        "weights": meeting.share(digest(to_host(run.engine.weights).tobytes())),
+    }
+
+
+def resume(meeting: Meeting, communicator: Communicator, flags: list[str], folder: Path) -> Result:
+    unbroken = train(meeting, communicator, flags, folder / "unbroken")
+    train(meeting, communicator, flags, folder / "resumed", until=STEPS // 2)
+    resumed = train(meeting, communicator, flags, folder / "resumed")
+    files = {
+        run: {path.name: digest(path.read_bytes()) for path in folder.glob(f"{run}/*{STEPS:08d}*")}
+        for run in ("unbroken", "resumed")
+    }
+    differing = {name for name, _ in files["unbroken"].items() ^ files["resumed"].items()}
+    return unbroken | {
+        "steps_after_resuming": len(resumed["losses"]),
+        "files": sorted(files["unbroken"]),
+        "differing_files": sorted(differing),
+    }
+
+
+def one_rank(
+    meeting: Meeting,
+    communicator: Communicator,
+    where: str,
+    flags: list[str],
+    passes: int,
+    folder: str,
+) -> Result:
+    gpu = card() if where == "cuda" else None
+    W = meeting.world_size
+    flags = [*flags, "--device", where]
+    exact = [*flags, "--no-shuffle", "--precision", "fp32", "-f", "0", "-d", str(passes * B * T)]
+    usual = [*flags, "--precision", "bf16" if gpu and gpu.has_bf16 else "fp32", "-z", "1"]
+    return {
+        "cards": meeting.share(gpu.name) if gpu else [],
+        "shared": getattr(communicator, "sharing", False) if gpu else (os.cpu_count() or 1) < W,
+        "whole": train(meeting, communicator, [*exact, "-z", "0"]),
+        "zero": train(meeting, communicator, [*exact, "-z", "1"]),
+        "resume": resume(meeting, communicator, usual, Path(folder, f"{W}_ranks")),
+        "all_reduce": time_all_reduce(meeting, communicator, where) if W > 1 else None,
+    }
+
+
+def judge(result: Result, alone: Result) -> list[tuple[bool, str]]:
+    """Each claim about one job, and whether it holds. `alone` is one rank's job."""
+    claims = []
+    for key, name in (("whole", "ZeRO off"), ("zero", "ZeRO on")):
+        for what in ("losses", "norms"):
+            gap = float(np.abs(np.subtract(result[key][what], alone["whole"][what])).max())
+            claims.append((gap <= TOLERANCE, f"{name}: {what} are {gap:.1e} from one rank's"))
+    same = all(len(set(result[key]["weights"])) == 1 for key in ("whole", "zero", "resume"))
+    claims.append((same, "every rank ends with the same weights, in all three runs"))
+    whole, shards = result["whole"]["optimiser_bytes"][0], result["zero"]["optimiser_bytes"]
+    listed = " + ".join(f"{nbytes:,}" for nbytes in shards)
+    claims.append((sum(shards) == whole, f"optimiser bytes: {whole:,} a rank; ZeRO: {listed}"))
+    run = result["resume"]
+    resumed = run["steps_after_resuming"] == STEPS - STEPS // 2 and len(run["files"]) > len(shards)
+    differing = ", ".join(run["differing_files"]) or "none"
+    text = f"resumed on {run['engine']}: of {len(run['files'])} files, these differ: {differing}"
+    return [*claims, (resumed and not run["differing_files"], text)]
+
+
+def report(W: int, result: Result, alone: Result) -> bool:
+    shared = f", which share {'a card' if result['cards'] else 'cores'}" if result["shared"] else ""
+    first, *_, last = result["whole"]["losses"]
+    print(f"{W} rank(s){shared}; {result['whole']['engine']}; loss {first:.6f} to {last:.6f}")
+    claims = judge(result, alone)
+    for holds, text in claims:
+        print(f"  {'ok' if holds else 'FAILED':<7}{text}", flush=True)
+    if timed := result["all_reduce"]:
+        for nbytes, seconds in zip(timed["bytes"], timed["seconds"], strict=True):
+            bus = 2 * (W - 1) / W * nbytes / seconds / 1e9
+            print(
+                f"  all-reduce {nbytes:>10,} bytes {1e6 * seconds:10.1f} us {bus:8.3f} GB/s (bus)"
+            )
+    return all(holds for holds, _ in claims)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--device", choices=("cpu", "cuda"), help="default: cuda if there is a GPU")
+    parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2, 3, 4], help="1 always runs")
+    parser.add_argument(
+        "--ops", choices=("plain", "fast", "own", "vendor"), help="as the trainer's"
+    )
+    parser.add_argument("--timeout", type=float, default=180, help="seconds for each job")
+    parser.add_argument("--record", action="store_true", help=f"write {RECORD.name}")
+    args = parser.parse_args()
+    device = args.device or ("cuda" if card() else "cpu")
+    if device == "cuda" and card() is None:
+        parser.error("--device cuda needs a GPU; `gpt2course doctor` says what is here")
+    if min(args.ranks) < 1 or max(args.ranks) < 2:
+        parser.error("--ranks takes numbers from 1 up, and at least one of them above 1")
+
+    passes = math.lcm(*args.ranks)
+    results: dict[int, Result] = {}
+    passed = True
+    with tempfile.TemporaryDirectory() as folder:
+        flags = write_inputs(Path(folder), passes, args.ops or {"cpu": "plain"}.get(device))
+        job = {"where": device, "flags": flags, "passes": passes, "folder": folder}
+        for W in sorted({1, *args.ranks}):
+            try:
+                results[W] = run_ranks("ranks.one_rank", W, device, args.timeout, **job)[0]
+            except RanksFailed as failure:
+                print(f"{W} rank(s) FAILED: {failure}", flush=True)
+                if W == 1:
+                    return 1
+                passed = False
+            else:
+                passed &= report(W, results[W], results[1])
+    print(f"{'all checks passed' if passed else 'FAILED'}; the tolerance is {TOLERANCE:g}")
+    if passed and args.record:
+        record = {
+            "command": " ".join(["python benchmarks/ranks.py", *sys.argv[1:]]),
+            "device": device,
+            "versions": versions() if device == "cuda" else {"python": platform.python_version()},
+            "results": results,
+        }
+        RECORD.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
