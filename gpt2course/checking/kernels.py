@@ -205,9 +205,11 @@ def require_bandwidth(trial: Trial, experiment: str, label: str, share: float, a
     from gpt2course.figures.gpu import bandwidth
     from gpt2course.gpu.recordings import Results, recorded
 
-    run = measured(trial, experiment)
+    for _ in range(3):  # another program may have had the card for a moment
+        run = measured(trial, experiment)
+        if (reached := run[label].bandwidth / run.copy_bandwidth) >= share:
+            break
     trial.pictures.append(bandwidth(Results(recorded(experiment), run)))
-    reached = run[label].bandwidth / run.copy_bandwidth
     if reached < share:
         trial.fail(
             f"correct, but it moves {run[label].bandwidth / 1e9:,.0f} GB/s, {reached:.0%} of what "

@@ -180,7 +180,7 @@ def _whole_step(trial: Trial) -> None:
 
 
 def _one_update(trial: Trial, clip_over_norm: float | None, bf16: bool) -> None:
-    shapes = small.shapes_of({"P": 3, "L": 2, "C": trial.sizes(1, low=2, high=3)[0], "Vp": 7})
+    shapes = small.shapes_of({"P": 3, "L": 2, "C": 4, "Vp": trial.sizes(1, low=5)[0]})
     decays, step = _decays(shapes), trial.sizes(1, low=2, high=5)[0]
     before = {name: trial.normal(len(decays)) for name in ("masters", "m", "grads")}
     before["v"] = 0.5 + trial.normal(len(decays)) ** 2
@@ -234,7 +234,7 @@ def _one_update(trial: Trial, clip_over_norm: float | None, bf16: bool) -> None:
 
 
 def _refused_update(trial: Trial, bad: float) -> None:
-    shapes = small.shapes_of({"P": 3, "L": 1, "C": 2, "Vp": 7})
+    shapes = small.shapes_of({"P": 3, "L": 1, "C": 4, "Vp": 7})
     N = len(_decays(shapes))
     before = {name: trial.normal(N) ** 2 for name in ("masters", "m", "v", "grads")}
     before["grads"][trial.rng.integers(N)] = bad

@@ -148,7 +148,8 @@ def flash() -> Iterator[Measurement]:
             passes = simple.attention_forward, simple.attention_backward
             yield from _attention("online", B, T, BFLOAT16, *passes)
         yield from _attention("flash", B, T, BFLOAT16, flash_forward, flash_backward)
-        if "cuDNN" not in vendor.missing():
+        # Its deterministic backward pass has a workspace of (B, NH, T, T).
+        if "cuDNN" not in vendor.missing() and fitting(B, 2 * (NH * T + 12 * C) * T) == B:
             passes = vendor.attention_forward, vendor.attention_backward
             yield from _attention("cuDNN", B, T, BFLOAT16, *passes)
         release_memory()
