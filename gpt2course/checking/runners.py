@@ -11,7 +11,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from gpt2course import layout
+from gpt2course import layout, probes
 from gpt2course.checking import wire
 from gpt2course.checking.worker import describe, run_probe
 from gpt2course.library.disk import forget_imported_library
@@ -126,3 +126,37 @@ def in_worker(parent: Path, folder: Path) -> Iterator[Runner]:
         kill()
         process.wait()
         ours.close()
+
+
+class SharedWorker:
+    """Opens runners on one lasting worker, which saves starting ptxsim for every CUDA answer.
+
+    It is never for a student's Python, which could leave things behind for the next check.
+    """
+
+    def __init__(self) -> None:
+        self._stack = contextlib.ExitStack()
+        self._runner: Runner | None = None
+
+    @contextlib.contextmanager
+    def __call__(self, parent: Path, folder: Path) -> Iterator[Runner]:
+        fresh = True
+
+        def run(probe: Callable[..., Any], arguments: dict[str, Any], seconds: float) -> Any:
+            nonlocal fresh
+            if self._runner is None:
+                self._runner = self._stack.enter_context(in_worker(parent, parent))
+            try:
+                if fresh:  # or it would launch what it compiled for the last answer
+                    self._runner(probes.forget_library, {}, seconds)
+                    fresh = False
+                return self._runner(probe, arguments, seconds)
+            except BaseException:  # the process may be dead, or its GPU context spoilt
+                self.close()
+                raise
+
+        yield run
+
+    def close(self) -> None:
+        self._runner = None
+        self._stack.close()

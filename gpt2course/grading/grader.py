@@ -10,7 +10,7 @@ from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import Answer, as_history, attempts, extract
 from gpt2course.catalog import WHOLE_NOTEBOOK, Lesson, Row
 from gpt2course.checking.judge import Judge, find_check
-from gpt2course.checking.runners import in_worker
+from gpt2course.checking.runners import SharedWorker, in_worker
 from gpt2course.checking.verdict import Verdict
 from gpt2course.errors import CourseError
 from gpt2course.notebook_files import code_cells, read_notebook
@@ -23,12 +23,14 @@ class Grader:
         self._hidden_seed = hidden_seed
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._judge = Judge(Path(self._scratch.name))
+        self._cuda_worker = SharedWorker()
         self._cuda_verdicts: dict[tuple[Row, CudaAnswer], Verdict] = {}
 
     def __enter__(self) -> "Grader":
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._cuda_worker.close()
         self._scratch.cleanup()
 
     def grade_row(self, row: Row, cells: Sequence[str]) -> Verdict:
@@ -39,7 +41,7 @@ class Grader:
                 for exercise in lesson.cuda_exercises
                 if self.grade_row(catalog.load().row(exercise.id), cells).status == "PASS"
             }
-            return self._judge.warnings(find_check(row.id), passing, in_worker)
+            return self._judge.warnings(find_check(row.id), passing, self._cuda_worker)
         exercise = catalog.load().exercise(row.exercise)
         try:
             answer = extract(exercise, lesson, as_history(cells, exercise, lesson))
@@ -55,9 +57,10 @@ class Grader:
 
     def _grade_answer(self, row: Row, answer: Answer | CudaAnswer) -> Verdict:
         check = find_check(row.id)
-        verdict = self._judge(check, answer, in_worker)
+        worker = in_worker if isinstance(answer, Answer) else self._cuda_worker
+        verdict = self._judge(check, answer, worker)
         if verdict.status == "PASS" and check.seeded and self._hidden_seed is not None:
-            hidden = self._judge(check, answer, in_worker, seed=self._hidden_seed)
+            hidden = self._judge(check, answer, worker, seed=self._hidden_seed)
             if hidden.status == "FAIL":  # its message and detail would show the hidden inputs
                 message = "it passes on the notebook's inputs, but not on other sizes and values"
                 return Verdict(row, "FAIL", message, hidden.mistake)

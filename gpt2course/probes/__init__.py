@@ -11,3 +11,9 @@ from typing import Any
 def call(module: str, name: str, arguments: list[Any]) -> tuple[Any, list[Any]]:
     """What the function returns, and its arguments as it leaves them."""
     return getattr(importlib.import_module(module), name)(*arguments), arguments
+
+
+def forget_library() -> None:
+    from gpt2course.library.disk import forget_imported_library
+
+    forget_imported_library()
