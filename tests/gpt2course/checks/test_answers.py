@@ -13,6 +13,7 @@ def listed(table):
             yield pytest.param(*row, id=f"{path.stem}-{row[0]}-{number}", marks=marks)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # some of the mistakes overflow
 @pytest.mark.parametrize(("id", "words", "edits"), list(listed("MISTAKES")))
 def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
     verdict = verdict_on(id, *edits)

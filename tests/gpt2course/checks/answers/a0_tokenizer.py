@@ -1,5 +1,3 @@
-import pytest
-
 MERGE, TRAIN, ENCODE = "A0.merge_pair", "A0.train_bpe", "A0.encode_word"
 PARSE, DECODE = "A0.parse_tokenizer", "A0.decode_available"
 
@@ -139,17 +137,3 @@ OTHER_RIGHT_ANSWERS = [
     (PARSE, ["for _ in range(V)", "while at < len(raw)", "GPT2_END_OF_TEXT_ID if", "V - 1 if"]),
     (DECODE, instead(DECODE, ASKING_PYTHON)),
 ]
-
-
-@pytest.mark.parametrize(("id", "words", "edits"), MISTAKES)
-def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "FAIL"
-    assert words in verdict.explanation
-
-
-@pytest.mark.parametrize(("id", "edits"), OTHER_RIGHT_ANSWERS)
-@pytest.mark.parametrize("seed", [0, 1])
-def test_another_right_answer_passes(verdict_on, id, edits, seed):
-    verdict = verdict_on(id, *edits, seed=seed)
-    assert verdict.status == "PASS", verdict.explanation

@@ -1,5 +1,3 @@
-import pytest
-
 XORSHIFT, SAMPLE, ADJUST = "A0.xorshift_star", "A0.sample_logits", "A0.adjust_logits"
 
 SEARCH = "int(np.argmax(running > coin * running[-1]))"
@@ -45,17 +43,3 @@ OTHER_RIGHT_ANSWERS = [
     (ADJUST, [RANKING, "sorted(range(len(logits)), key=logits.item, reverse=True)"]),
     (ADJUST, ["logits / temperature", "logits * (1 / temperature)"]),
 ]
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # some of the mistakes overflow
-@pytest.mark.parametrize(("id", "words", "edits"), MISTAKES)
-def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "FAIL"
-    assert words in verdict.explanation
-
-
-@pytest.mark.parametrize(("id", "edits"), OTHER_RIGHT_ANSWERS)
-def test_another_right_answer_passes(verdict_on, id, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "PASS", verdict.explanation

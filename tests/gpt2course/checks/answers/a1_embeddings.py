@@ -1,5 +1,3 @@
-import pytest
-
 ENCODER, LAYERNORM = "A1.encoder_forward", "A1.layernorm_forward"
 
 # The check, what its explanation must say, and the edits that make the mistake.
@@ -28,16 +26,3 @@ OTHER_RIGHT_ANSWERS = [
     (ENCODER, ["wte[tokens]", "np.eye(len(wte))[tokens] @ wte"]),
     (LAYERNORM, ["(centred**2).mean(axis=-1)", "(x * x).mean(axis=-1) - mean**2"]),
 ]
-
-
-@pytest.mark.parametrize(("id", "words", "edits"), MISTAKES)
-def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "FAIL"
-    assert words in verdict.explanation
-
-
-@pytest.mark.parametrize(("id", "edits"), OTHER_RIGHT_ANSWERS)
-def test_another_right_answer_passes(verdict_on, id, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "PASS", verdict.explanation

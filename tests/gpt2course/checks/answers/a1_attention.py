@@ -1,5 +1,3 @@
-import pytest
-
 SOFTMAX, ATTENTION = "A1.softmax", "A1.attention_forward"
 SPLIT, MERGE = "A1.split_heads", "A1.merge_heads"
 
@@ -66,18 +64,3 @@ OTHER_RIGHT_ANSWERS = [
     (ATTENTION, [WEIGHTS, f"att[...] = 0\n    {BY_ROW}"]),
     (ATTENTION, ["q @ k.swapaxes(-1, -2)", "np.einsum('bhti,bhsi->bhts', q, k)"]),
 ]
-
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-@pytest.mark.parametrize(("id", "words", "edits"), MISTAKES)
-def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "FAIL"
-    assert words in verdict.explanation
-
-
-@pytest.mark.parametrize(("id", "edits"), OTHER_RIGHT_ANSWERS)
-def test_another_right_answer_passes(verdict_on, id, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "PASS", verdict.explanation

@@ -1,5 +1,3 @@
-import pytest
-
 WRITE, MAP, CUT, OFFSET = "A0.write_tokens", "A0.map_tokens", "A0.cut_batch", "A0.rank_offset"
 ENTER, NEXT, RESUME = "A0.enter_shard", "A0.next_sample", "A0.resume_cursor"
 
@@ -79,16 +77,3 @@ OTHER_RIGHT_ANSWERS = [
     (NEXT, ["len(cursor.sample_order)", "sizes[cursor.shard_order[cursor.shard_position]]"]),
     (RESUME, ["MT19937(0)", "MT19937(42)"]),
 ]
-
-
-@pytest.mark.parametrize(("id", "words", "edits"), MISTAKES)
-def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "FAIL"
-    assert words in verdict.explanation
-
-
-@pytest.mark.parametrize(("id", "edits"), OTHER_RIGHT_ANSWERS)
-def test_another_right_answer_passes(verdict_on, id, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "PASS", verdict.explanation

@@ -1,5 +1,3 @@
-import pytest
-
 LAYERNORM, SOFTMAX = "A2.layernorm_backward", "A2.softmax_backward"
 ATTENTION = "A2.attention_backward"
 
@@ -64,16 +62,3 @@ OTHER_RIGHT_ANSWERS = [
     (ATTENTION, [SOFTMAX_CALL, "att * (datt - (dheads * (att @ v)).sum(-1, keepdims=True))"]),
     (ATTENTION, [SOFTMAX_CALL, "softmax_backward(np.tril(datt), att)"]),
 ]
-
-
-@pytest.mark.parametrize(("id", "words", "edits"), MISTAKES)
-def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "FAIL"
-    assert words in verdict.explanation
-
-
-@pytest.mark.parametrize(("id", "edits"), OTHER_RIGHT_ANSWERS)
-def test_another_right_answer_passes(verdict_on, id, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "PASS", verdict.explanation

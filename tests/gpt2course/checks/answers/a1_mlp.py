@@ -1,5 +1,3 @@
-import pytest
-
 MATMUL, GELU, RESIDUAL = "A1.matmul_forward", "A1.gelu_forward", "A1.residual_forward"
 
 PRODUCT = "rows @ weight.T"
@@ -47,18 +45,3 @@ OTHER_RIGHT_ANSWERS = [
     (GELU, [f"0.5 * x * {GATE}", "x / (1 + np.exp(-2 * inner))"]),
     (RESIDUAL, ["out[...] = a + b", "np.add(a, b, out=out)"]),
 ]
-
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-@pytest.mark.parametrize(("id", "words", "edits"), MISTAKES)
-def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "FAIL"
-    assert words in verdict.explanation
-
-
-@pytest.mark.parametrize(("id", "edits"), OTHER_RIGHT_ANSWERS)
-def test_another_right_answer_passes(verdict_on, id, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "PASS", verdict.explanation

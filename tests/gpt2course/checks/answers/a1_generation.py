@@ -1,5 +1,3 @@
-import pytest
-
 ATTENTION, STEP = "A1.cached_attention", "A1.cached_step"
 
 EMBEDDING = '(params["wte"][token] + params["wpe"][position]).reshape(1, 1, -1)'
@@ -37,17 +35,3 @@ OTHER_RIGHT_ANSWERS = [
     (STEP, ["x += branch", "x = x + branch"]),
     (STEP, ["x.dtype", "np.float64"]),
 ]
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize(("id", "words", "edits"), MISTAKES)
-def test_a_common_mistake_fails_and_is_named(verdict_on, id, words, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "FAIL"
-    assert words in verdict.explanation
-
-
-@pytest.mark.parametrize(("id", "edits"), OTHER_RIGHT_ANSWERS)
-def test_another_right_answer_passes(verdict_on, id, edits):
-    verdict = verdict_on(id, *edits)
-    assert verdict.status == "PASS", verdict.explanation
