@@ -31,6 +31,7 @@ from gpt2lib.config import Config
 from gpt2lib.cuda.arrays import to_host
 from gpt2lib.cuda.device import card
 from gpt2lib.data.shards import write_shard
+from gpt2lib.distributed.bandwidth import bus_bandwidth
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.distributed.spawn import RanksFailed, run_ranks
@@ -153,7 +154,7 @@ def report(W: int, result: Result, alone: Result) -> bool:
         print(f"  {'ok' if holds else 'FAILED':<7}{text}", flush=True)
     if timed := result["all_reduce"]:
         for nbytes, seconds in zip(timed["bytes"], timed["seconds"], strict=True):
-            bus = 2 * (W - 1) / W * nbytes / seconds / 1e9
+            bus = bus_bandwidth("all_reduce", nbytes, seconds, W) / 1e9
             print(
                 f"  all-reduce {nbytes:>10,} bytes {1e6 * seconds:10.1f} us {bus:8.3f} GB/s (bus)"
             )

@@ -8,6 +8,7 @@ import cupy
 from cupy.cuda import nccl
 
 from gpt2lib.cuda.arrays import Array
+from gpt2lib.distributed.joining import nccl_communicator
 from gpt2lib.distributed.meeting import Meeting, MeetingFailed
 from gpt2lib.distributed.placement import Placement
 from gpt2lib.distributed.shards import all_bounds
@@ -34,8 +35,7 @@ class NcclCommunicator:
         self.sharing = placement.sharing
         if placement.sharing:
             _pretend_to_be_apart(self.rank, placement.one_host)
-        name = meeting.share(nccl.get_unique_id().hex() if self.rank == 0 else None)[0]
-        self._nccl = nccl.NcclCommunicator(self.world_size, bytes.fromhex(name), self.rank)
+        self._nccl = nccl_communicator(nccl, meeting)
         self._stream = cupy.cuda.Stream(non_blocking=True)
 
     @contextmanager
