@@ -187,7 +187,6 @@ def _against_size(axes: Axes, curves: Mapping[str, Curve], marker: str) -> None:
     for name, (sizes, speeds) in curves.items():
         axes.loglog(sizes, np.divide(speeds, 1e9), marker=marker, markersize=4, label=name)
     axes.xaxis.set_major_formatter(EngFormatter("B"))
-    axes.yaxis.set_major_formatter("{x:g}")
     axes.set_xlabel("size of the array")
     axes.legend(loc="lower right")
 
@@ -221,6 +220,7 @@ def model(curves: Mapping[str, Curve], marks: Mapping[str, float], W: int) -> Fi
         axes.axvline(size, color=GREY, linestyle=":", linewidth=1.2)
         axes.text(size, 2800, f"{name} ", ha="right", va="top", fontsize=11)
     axes.legend(loc="lower right", frameon=True, framealpha=1, edgecolor="white")
+    axes.yaxis.set_major_formatter("{x:g}")
     axes.set(ylabel="bus bandwidth (GB/s)", ylim=(0.01, 3000))
     axes.set_title(f"A model, not a measurement: ring all-reduce on {W} ranks")
     return drawn
