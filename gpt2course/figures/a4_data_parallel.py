@@ -1,6 +1,6 @@
 """Figures for A4/02_data_parallel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -26,6 +26,10 @@ from gpt2course.figures.style import (
 Span = tuple[float, float]  # a start and an end
 
 
+def _in_turn(colours: Sequence[str]) -> Callable[[int, int], str]:
+    return lambda _, column: tint(colours[column % len(colours)], 0.35)
+
+
 @figure(
     "The same six gradients, shared among ranks in three ways. With equal shares, the mean of "
     "the ranks' means is the mean of all six. With unequal shares it is not."
@@ -38,7 +42,7 @@ def shares(values: np.ndarray, splits: Sequence[Sequence[np.ndarray]]) -> Figure
         top, left = 7 + 15 * row, 3.0
         for rank, part in enumerate(parts):
             width, colour = 9 * len(part), PALETTE[rank]
-            table(axes, (left, top), part, (9, 5), lambda *_, c=colour: tint(c, 0.35), fontsize=13)
+            table(axes, (left, top), part, (9, 5), _in_turn([colour]), fontsize=13)
             label(axes, left + width / 2, top + 8, f"rank {rank}: {part.mean():g}")
             left += width + 8 / (len(parts) - 1)
         result = np.mean([part.mean() for part in parts])
@@ -79,7 +83,7 @@ def who_reads_what(batches: int, world_sizes: Sequence[int]) -> Figure:
         top = 10 + 10 * row
         label(axes, 2, top + 4, f"W = {W}\nA = {batches // W}", ha="left", weight="bold")
         cells = [f"rank {i % W}\npass {i // W + 1}" for i in range(batches)]
-        table(axes, (18, top), cells, (width, 8), lambda _, i, W=W: tint(PALETTE[i % W], 0.35))
+        table(axes, (18, top), cells, (width, 8), _in_turn(PALETTE[:W]))
     return drawn
 
 
