@@ -2,12 +2,24 @@
 
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
 Array: TypeAlias = Any  # numpy.ndarray or cupy.ndarray; CuPy need not be installed
-bfloat16 = np.dtype(ml_dtypes.bfloat16)
+bfloat16: np.dtype
+
+
+def __getattr__(name: str) -> np.dtype:
+    # Importing ml_dtypes takes most of a second, which ranks on the CPU need not pay.
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def is_bfloat16(array: Array) -> bool:
+    return bool(array.dtype.type.__name__ == "bfloat16")
 
 
 def on_gpu(array: Array) -> bool:
@@ -24,7 +36,7 @@ def to_device(array: np.ndarray, dtype: DTypeLike | None = None) -> Array:
 def to_host(array: Array) -> np.ndarray:
     """A numpy copy. bf16 becomes float32, which holds it exactly."""
     host = array.get() if on_gpu(array) else array
-    return host.astype(np.float32) if host.dtype == bfloat16 else np.array(host)
+    return host.astype(np.float32) if is_bfloat16(host) else np.array(host)
 
 
 def beside(other: Array, array: np.ndarray) -> Array:

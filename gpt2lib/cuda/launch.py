@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpt2lib.cuda import sources
-from gpt2lib.cuda.arrays import bfloat16
+from gpt2lib.cuda.arrays import is_bfloat16
 from gpt2lib.cuda.simulator import KernelBug, simulate, watch
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def launch(
         raise TypeError(f"{name} needs arrays that are all numpy's, or all on the GPU")
     if not all(array.flags.c_contiguous for array in arrays):
         raise ValueError(f"{name} sees only an array's first address: make each one contiguous")
-    defines.setdefault("BF16", any(array.dtype == bfloat16 for array in arrays))
+    defines.setdefault("BF16", any(map(is_bfloat16, arrays)))
     options = tuple(f"-D{macro}={int(value)}" for macro, value in defines.items())
     grid, block = (size if isinstance(size, tuple) else (size,) for size in (grid, block))
     args = tuple(np.float32(arg) if isinstance(arg, float) else arg for arg in args)

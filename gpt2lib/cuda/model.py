@@ -19,6 +19,7 @@ from gpt2lib.cuda.backward import gpt2_backward
 from gpt2lib.cuda.encoder import group_by_token
 from gpt2lib.cuda.forward import gpt2_forward
 from gpt2lib.cuda.optimiser import AdamW, OptimiserState
+from gpt2lib.cuda.padding import pad_vocabulary
 from gpt2lib.cuda.update import gpt2_update
 from gpt2lib.files import PathLike
 from gpt2lib.modelfile import load_model, save_model
@@ -73,7 +74,7 @@ class GPT2:
             raise memory.model_too_large(config, needed, device.free_memory())
 
         flat_params = cpu.GPT2(config, flat_params, ops="plain", seed=seed).flat_params
-        self.config, flat_params = settings.pad_vocabulary(config, flat_params)
+        self.config, flat_params = pad_vocabulary(config, flat_params)
         masters = to_device(flat_params) if card else flat_params.copy()
         self.weights = masters.astype(self._dtype, copy=False)
         self.flat_params: Array = masters if optimiser else None

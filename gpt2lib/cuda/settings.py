@@ -1,6 +1,5 @@
 """Choosing the precision and the operations for this machine, and refusing what cannot run."""
 
-import dataclasses
 import warnings
 
 import numpy as np
@@ -64,11 +63,3 @@ def require_grid(B: int, T: int) -> None:
             f"one pass takes at most {MAX_SEQUENCES:,} sequences and {MAX_TOKENS:,} tokens, "
             f"not B={B}, T={T}; accumulate the gradients of smaller batches"
         )
-
-
-def pad_vocabulary(config: Config, flat: np.ndarray) -> tuple[Config, np.ndarray]:
-    """Add rows of zeros to wte until Vp is a multiple of 8, so that logits are whole packs."""
-    rows = -config.Vp % 8
-    if rows:
-        flat = np.insert(flat, config.Vp * config.C, np.zeros(rows * config.C, flat.dtype))
-    return dataclasses.replace(config, Vp=config.Vp + rows), flat

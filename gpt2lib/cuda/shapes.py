@@ -1,6 +1,6 @@
 """What the launchers ask of their arrays. A kernel gets bare addresses, and can check nothing."""
 
-from gpt2lib.cuda.arrays import Array, bfloat16
+from gpt2lib.cuda.arrays import Array, is_bfloat16
 
 PACK_BYTES = 16
 
@@ -41,7 +41,7 @@ def product_sizes(
 
 
 def require_tensor_core_operands(out: Array, a: Array, b: Array) -> None:
-    if a.dtype != bfloat16:
+    if not is_bfloat16(a):
         raise ValueError(f"the tensor-core kernel multiplies bfloat16, not {a.dtype}")
     for array in (out, a, b):
         packs_in(array.shape[1], a)

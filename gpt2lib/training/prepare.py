@@ -8,7 +8,7 @@ import numpy as np
 
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
-from gpt2lib.cuda.settings import pad_vocabulary
+from gpt2lib.cuda.padding import pad_vocabulary
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
