@@ -2,37 +2,17 @@
 
 import math
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
 from gpt2lib.cuda.arrays import Array, beside
-from gpt2lib.cuda.optimiser import AdamW, OptimiserState
-from gpt2lib.cuda.update import DECAYED
-from gpt2lib.distributed.communicator import Communicator
+from gpt2lib.cuda.optimiser import AdamW
+from gpt2lib.distributed.communicator import Communicator, OneRank
 from gpt2lib.distributed.data_parallel import reduce_block
 from gpt2lib.distributed.meeting import Meeting
-from gpt2lib.distributed.shards import Piece, pieces_of, shard_bounds
+from gpt2lib.distributed.shards import pieces_of
+from gpt2lib.distributed.zero import Owned, RankState, owned_slices, sharded_norm, sharded_update
 from gpt2lib.training.engine import Engine
-
-
-class Owned(NamedTuple):
-    """Parameters that this rank updates: where they are in the model, and in its own state."""
-
-    name: str
-    in_model: slice
-    in_state: slice
-
-
-def owned_slices(pieces: list[Piece], rank: int, world_size: int) -> list[Owned]:
-    """A slice of every piece. The state holds them end to end, as llm.c's does."""
-    owned, at = [], 0
-    for piece in pieces:
-        start, stop = shard_bounds(piece.stop - piece.start, rank, world_size)
-        in_model = slice(piece.start + start, piece.start + stop)
-        owned.append(Owned(piece.name, in_model, slice(at, at + stop - start)))
-        at += stop - start
-    return owned
 
 
 def _whole_tensors(owned: list[Owned]) -> list[Owned]:
@@ -93,25 +73,18 @@ class Optimiser:
 
     def norm(self) -> float:
         """The length of the summed gradient, the same on every rank. It waits for the sums."""
+        if self.sharded:
+            return sharded_norm(self._engine, self._grads, self._meeting, self._communicator)
         self._communicator.wait()
-        squares = self._meeting.share(self._engine.squared_norm(self._grads))
-        return math.sqrt(sum(squares) if self.sharded else squares[0])
+        return math.sqrt(self._meeting.share(self._engine.squared_norm(self._grads))[0])
 
     def update(self, step: int, settings: AdamW, grad_scale: float) -> None:
         """AdamW's update number `step`, counting from 1. Every rank ends with all the weights."""
-        for name, in_model, in_state in self._owned:
-            if in_model.start == in_model.stop:
-                continue
-            weights = self._engine.weights[in_model]
-            if self.masters is None:
-                masters = weights.astype(np.float32, copy=False)
-            else:
-                masters = self.masters[in_state]
-            rest = self.m[in_state], self.v[in_state], self._grads[in_state]
-            own = settings if name in DECAYED else settings._replace(weight_decay=0.0)
-            state = OptimiserState(weights, masters, *rest)
-            self._engine.adamw(state, in_model.start, step, own, grad_scale)
-        self.gather_weights()
+        state = RankState(self.masters, self.m, self.v, self._grads)
+        owners = self._communicator if self.sharded else OneRank()  # who else has new weights
+        sharded_update(
+            self._engine, state, self._owned, self._pieces, owners, step, settings, grad_scale
+        )
 
     def set_masters(self, masters: np.ndarray) -> None:
         """From a checkpoint. fp32 weights take them in: the model file may have been bf16."""
@@ -122,6 +95,7 @@ class Optimiser:
                 self._engine.weights[in_model] = beside(self.m, masters[in_state])
 
     def gather_weights(self) -> None:
+        """After `set_masters` on every rank: take the other ranks' slices."""
         if self.sharded:
             weights = self._engine.weights
             self._communicator.all_gather([weights[p.start : p.stop] for p in self._pieces])
