@@ -1,11 +1,25 @@
+# Built from the notebook A4/03_zero. Change it there, not here.
 """The pieces of the flat parameter buffer, and each rank's slice of a piece."""
 
 import math
-from itertools import pairwise
 from typing import NamedTuple
 
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import OUTSIDE_THE_BLOCKS, parameter_shapes
+
+
+def shard_bounds(n: int, rank: int, world_size: int) -> tuple[int, int]:
+    """This rank's (start, stop) among n items. It is empty if they are equal.
+
+    Rank r starts at exactly floor(n r / world_size), and stops where rank r + 1 would start.
+    The communicators and the checkpoints rely on these very bounds.
+    """
+    return n * rank // world_size, n * (rank + 1) // world_size
+
+
+def all_bounds(n: int, world_size: int) -> list[tuple[int, int]]:
+    """Every rank's (start, stop), in the order of the ranks."""
+    return [shard_bounds(n, rank, world_size) for rank in range(world_size)]
 
 
 class Piece(NamedTuple):
@@ -27,13 +41,3 @@ def pieces_of(config: Config) -> list[Piece]:
             pieces.append(Piece(name, layer, start, start + size))
             start += size
     return pieces
-
-
-def shard_bounds(n: int, rank: int, world_size: int) -> tuple[int, int]:
-    """This rank's slice of n items. The slices cover them all, and differ by at most one."""
-    return n * rank // world_size, n * (rank + 1) // world_size
-
-
-def all_bounds(n: int, world_size: int) -> list[tuple[int, int]]:
-    starts = [shard_bounds(n, rank, world_size)[0] for rank in range(world_size)]
-    return list(pairwise([*starts, n]))
