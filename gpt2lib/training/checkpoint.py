@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import beside, to_host
-from gpt2lib.files import atomic_write
+from gpt2lib.cuda.arrays import to_host
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
 from gpt2lib.training.agreement import on_every_rank
+from gpt2lib.training.durable import replace_file
 from gpt2lib.training.folder import RunFolder
+from gpt2lib.training.resume import restore_state
 from gpt2lib.training.run import Run
 from gpt2lib.training.statefile import RankState, read_state, write_state
 
@@ -68,10 +69,8 @@ def save_checkpoint(run: Run, folder: RunFolder) -> None:
             "windows": run.windows,
             "batching": _batching(run),
         }
-        with atomic_write(folder.extra(run.step)) as file:
-            file.write(json.dumps(extra).encode())
-        folder.mark_done(run.step)
-        folder.prune(run.settings.keep, run.settings.permanent_every)
+        replace_file(folder.extra(run.step), json.dumps(extra).encode())
+        folder.commit(run.step, run.settings.keep, run.settings.permanent_every)
 
     on_every_rank(run.meeting, finish if run.meeting.rank == 0 else lambda: None)
 
@@ -120,19 +119,14 @@ def restore(run: Run, folder: RunFolder, step: int) -> None:
     state = read_state(path, optimiser.size, meeting.world_size)
     if (state.step, state.rank) != (step, meeting.rank):
         raise ValueError(f"{path}: damaged: it holds step {state.step} of rank {state.rank}")
-    if extra := read_extra(folder, step):
-        if extra["batching"] != _batching(run):
-            flags = " ".join(f"{flag} {value}" for flag, value in extra["batching"].items())
-            raise ValueError(f"{path}: its place in the data counts batches of {flags}; use those")
-        run.windows = extra["windows"]
+    extra = read_extra(folder, step)
+    if extra and extra["batching"] != _batching(run):
+        flags = " ".join(f"{flag} {value}" for flag, value in extra["batching"].items())
+        raise ValueError(f"{path}: its place in the data counts batches of {flags}; use those")
 
-    optimiser.m[...], optimiser.v[...] = beside(optimiser.m, state.m), beside(optimiser.m, state.v)
-    if state.masters is not None:
-        optimiser.set_masters(state.masters)
     loader = state.loader
     if loader["rng"] is None:  # the file leaves out orders that are not shuffled
         sizes = run.loader.sizes
         loader["shard_order"] = list(range(len(sizes)))
         loader["sample_order"] = np.arange(sizes[loader["shard_position"] % len(sizes)]).tolist()
-    run.loader.set_state(loader)
-    run.step = step
+    restore_state(run, state, extra["windows"] if extra else run.windows)

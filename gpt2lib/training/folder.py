@@ -1,21 +1,13 @@
 """A run's folder: its checkpoints' names, who may write there, and what may be removed."""
 
 import fcntl
-import os
 import re
 from pathlib import Path
 from typing import IO
 
+from gpt2lib.training.durable import commit_checkpoint
+
 _OF_A_CHECKPOINT = re.compile(r"(?:model|state|extra)_(\d{8})(?:_\d{5})?\.(?:bin|json)")
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the names in a folder durable, as fsync does a file's contents."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class RunFolder:
@@ -61,19 +53,14 @@ class RunFolder:
         if self._lock:
             self._lock.close()
 
-    def mark_done(self, step: int) -> None:
-        sync_folder(self.path)  # the files' names reach the disk before the mark does
-        self.done(step).touch()
-        sync_folder(self.path)
-
-    def prune(self, keep: int, permanent_every: int) -> None:
-        """Remove all but the newest `keep` checkpoints and the permanent ones. 0 keeps all."""
-        passing = self.steps()[:-keep] if keep else []
-        old = {step for step in passing if not permanent_every or step % permanent_every}
-        for step in old:
-            self.done(step).unlink()  # first, so that half a checkpoint never counts as one
-        if old:
-            sync_folder(self.path)
-        for path in list(self.path.iterdir()):
-            if (found := _OF_A_CHECKPOINT.fullmatch(path.name)) and int(found[1]) in old:
-                path.unlink()
+    def commit(self, step: int, keep: int, permanent_every: int) -> None:
+        """Mark this step as done. Keep the newest `keep` (0: all) and the permanent ones."""
+        passing = [s for s in self.steps() if s < step][::-1][keep - 1 :] if keep else []
+        old: dict[Path, list[Path]] = {
+            self.done(s): [] for s in passing if not permanent_every or s % permanent_every
+        }
+        for path in self.path.iterdir():
+            found = _OF_A_CHECKPOINT.fullmatch(path.name)
+            if found and (mark := self.done(int(found[1]))) in old:
+                old[mark].append(path)
+        commit_checkpoint(self.done(step), old)

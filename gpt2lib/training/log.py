@@ -2,12 +2,11 @@
 
 import csv
 import math
-import os
-import re
 from pathlib import Path
 from typing import Any
 
-from gpt2lib.files import atomic_write
+from gpt2lib.training.durable import replace_file
+from gpt2lib.training.lines import append_line, lines_before
 
 MAIN, TABLE = "main.log", "log.csv"
 COLUMNS = (
@@ -26,23 +25,13 @@ _MAIN_LINES = {
     "val": "s:{step} tel:{loss:.4f}",
     "hellaswag": "s:{step} eval:{accuracy:.4f}",
 }
-_STEP = re.compile(rb"(?:s:)?(\d+)[ ,].*\n")
 
 
-def append_line(path: Path, line: str) -> None:
+def _append(path: Path, line: str) -> None:
     try:
-        with open(path, "ab") as file:
-            file.write(f"{line}\n".encode())
-            file.flush()
-            os.fsync(file.fileno())
+        append_line(path, line)
     except OSError as error:
         raise OSError(f"{path}: cannot be written: {error.strerror}") from None
-
-
-def lines_before(path: Path, step: int) -> list[bytes]:
-    """The whole lines of earlier steps. A crash may have left half of one."""
-    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
-    return [line for line in lines if (found := _STEP.fullmatch(line)) and int(found[1]) < step]
 
 
 class Log:
@@ -50,16 +39,14 @@ class Log:
         """Go on from `step`. What was logged from there on will be done, and logged, again."""
         self._main, self._table = folder / MAIN, folder / TABLE
         for path, heading in ((self._main, ""), (self._table, ",".join(COLUMNS) + "\n")):
-            kept = lines_before(path, step)
-            with atomic_write(path) as file:
-                file.write(heading.encode() + b"".join(kept))
+            replace_file(path, heading.encode() + b"".join(lines_before(path, step)))
 
     def write(self, step: int, kind: str, **values: Any) -> None:
         values |= {"step": step, "kind": kind}
         if "loss" in values:
             values["perplexity"] = math.inf if values["loss"] > 700 else math.exp(values["loss"])
-        append_line(self._main, _MAIN_LINES[kind].format(**values))
-        append_line(self._table, ",".join(str(values.get(column, "")) for column in COLUMNS))
+        _append(self._main, _MAIN_LINES[kind].format(**values))
+        _append(self._table, ",".join(str(values.get(column, "")) for column in COLUMNS))
 
 
 def read_log(folder: Path) -> list[dict[str, Any]]:
