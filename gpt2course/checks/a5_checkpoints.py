@@ -335,5 +335,5 @@ def _restore_case(trial: Trial, gpu: bool, masters: bool, shuffle: bool) -> None
     if got["loader"] != loader:
         mistake = "The positions are not enough: the orders and the generator belong to it too."
         trial.fail("the loader's state is not the saved one", mistake=mistake)
-    empty = {"The outlier windows are still empty.": {"loss": [], "norm": []}}
+    empty: dict[str, Any] = {"The outlier windows are still empty.": {"loss": [], "norm": []}}
     trial.equal("run.windows", got["windows"], windows, empty)

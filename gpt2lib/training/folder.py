@@ -2,12 +2,23 @@
 
 import fcntl
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from gpt2lib.training.durable import commit_checkpoint
 
 _OF_A_CHECKPOINT = re.compile(r"(?:model|state|extra)_(\d{8})(?:_\d{5})?\.(?:bin|json)")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name the path in an error: the system's own message for a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"{path}: cannot be written: {error.strerror or error}") from None
 
 
 class RunFolder:
@@ -55,12 +66,17 @@ class RunFolder:
 
     def commit(self, step: int, keep: int, permanent_every: int) -> None:
         """Mark this step as done. Keep the newest `keep` (0: all) and the permanent ones."""
-        passing = [s for s in self.steps() if s < step][::-1][keep - 1 :] if keep else []
-        old: dict[Path, list[Path]] = {
-            self.done(s): [] for s in passing if not permanent_every or s % permanent_every
-        }
+        oldest_kept = min(sorted({*self.steps(), step})[-keep:]) if keep else 0
+
+        def unwanted(s: int) -> bool:
+            return s < min(oldest_kept, step) and (not permanent_every or s % permanent_every > 0)
+
+        old: dict[Path, list[Path]] = {self.done(s): [] for s in self.steps() if unwanted(s)}
+        unmarked: list[Path] = []  # left by a crash
         for path in self.path.iterdir():
-            found = _OF_A_CHECKPOINT.fullmatch(path.name)
-            if found and (mark := self.done(int(found[1]))) in old:
-                old[mark].append(path)
-        commit_checkpoint(self.done(step), old)
+            if (found := _OF_A_CHECKPOINT.fullmatch(path.name)) and unwanted(int(found[1])):
+                old.get(self.done(int(found[1])), unmarked).append(path)
+        with writing(self.path):
+            commit_checkpoint(self.done(step), old)
+        for path in unmarked:
+            path.unlink()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gpt2lib.training.durable import replace_file
+from gpt2lib.training.folder import writing
 from gpt2lib.training.lines import append_line, lines_before
 
 MAIN, TABLE = "main.log", "log.csv"
@@ -27,26 +28,23 @@ _MAIN_LINES = {
 }
 
 
-def _append(path: Path, line: str) -> None:
-    try:
-        append_line(path, line)
-    except OSError as error:
-        raise OSError(f"{path}: cannot be written: {error.strerror}") from None
-
-
 class Log:
     def __init__(self, folder: Path, step: int) -> None:
         """Go on from `step`. What was logged from there on will be done, and logged, again."""
         self._main, self._table = folder / MAIN, folder / TABLE
         for path, heading in ((self._main, ""), (self._table, ",".join(COLUMNS) + "\n")):
-            replace_file(path, heading.encode() + b"".join(lines_before(path, step)))
+            kept = lines_before(path, step)
+            with writing(path):
+                replace_file(path, heading.encode() + b"".join(kept))
 
     def write(self, step: int, kind: str, **values: Any) -> None:
         values |= {"step": step, "kind": kind}
         if "loss" in values:
             values["perplexity"] = math.inf if values["loss"] > 700 else math.exp(values["loss"])
-        _append(self._main, _MAIN_LINES[kind].format(**values))
-        _append(self._table, ",".join(str(values.get(column, "")) for column in COLUMNS))
+        with writing(self._main):
+            append_line(self._main, _MAIN_LINES[kind].format(**values))
+        with writing(self._table):
+            append_line(self._table, ",".join(str(values.get(column, "")) for column in COLUMNS))
 
 
 def read_log(folder: Path) -> list[dict[str, Any]]:
