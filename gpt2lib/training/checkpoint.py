@@ -1,6 +1,7 @@
 """Saving and restoring all that a run needs to go on as if it had never stopped."""
 
 import json
+import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import beside, to_host
-from gpt2lib.files import atomic_write
+from gpt2lib.cuda.arrays import to_host
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
 from gpt2lib.training.agreement import on_every_rank
-from gpt2lib.training.folder import RunFolder
+from gpt2lib.training.durable import replace_file
+from gpt2lib.training.folder import RunFolder, writing
+from gpt2lib.training.resume import restore_state
 from gpt2lib.training.run import Run
 from gpt2lib.training.statefile import RankState, read_state, write_state
 
@@ -68,10 +70,9 @@ def save_checkpoint(run: Run, folder: RunFolder) -> None:
             "windows": run.windows,
             "batching": _batching(run),
         }
-        with atomic_write(folder.extra(run.step)) as file:
-            file.write(json.dumps(extra).encode())
-        folder.mark_done(run.step)
-        folder.prune(run.settings.keep, run.settings.permanent_every)
+        with writing(folder.extra(run.step)):
+            replace_file(folder.extra(run.step), json.dumps(extra).encode())
+        folder.commit(run.step, run.settings.keep, run.settings.permanent_every)
 
     on_every_rank(run.meeting, finish if run.meeting.rank == 0 else lambda: None)
 
@@ -83,11 +84,11 @@ def read_extra(folder: RunFolder, step: int) -> dict[str, Any] | None:
         return None
     try:
         extra = json.loads(path.read_bytes())
-        if extra["format"] > EXTRA_FORMAT:
-            raise RuntimeError(f"{path}: written by a newer release; upgrade to resume from it")
-        return {key: dict(extra[key]) for key in ("crc32", "windows", "batching")}
+        if extra["format"] <= EXTRA_FORMAT:
+            return {key: dict(extra[key]) for key in ("crc32", "windows", "batching")}
     except (ValueError, KeyError, TypeError):
         raise ValueError(f"{path}: damaged: not what the trainer wrote") from None
+    raise ValueError(f"{path}: written by a newer release; upgrade to resume from it")
 
 
 def require_intact(folder: RunFolder, step: int, path: Path) -> None:
@@ -104,7 +105,8 @@ def with_way_back(folder: RunFolder, step: int, read: Callable[[], Any]) -> Any:
         return read()
     except ValueError as error:
         earlier = [s for s in folder.steps() if s < step]
-        if not earlier or not any(word in str(error) for word in ("damaged", "missing", "trunc")):
+        of_its_files = rf"_{step:08d}(_\d+)?\.(bin|json): (damaged:|missing|truncated)"
+        if not earlier or not re.search(of_its_files, str(error)):
             raise
         advice = f"To resume from step {earlier[-1]} instead, delete {folder.done(step)}"
         raise ValueError(f"{error}. {advice}") from None
@@ -120,19 +122,14 @@ def restore(run: Run, folder: RunFolder, step: int) -> None:
     state = read_state(path, optimiser.size, meeting.world_size)
     if (state.step, state.rank) != (step, meeting.rank):
         raise ValueError(f"{path}: damaged: it holds step {state.step} of rank {state.rank}")
-    if extra := read_extra(folder, step):
-        if extra["batching"] != _batching(run):
-            flags = " ".join(f"{flag} {value}" for flag, value in extra["batching"].items())
-            raise ValueError(f"{path}: its place in the data counts batches of {flags}; use those")
-        run.windows = extra["windows"]
+    extra = read_extra(folder, step)
+    if extra and extra["batching"] != _batching(run):
+        flags = " ".join(f"{flag} {value}" for flag, value in extra["batching"].items())
+        raise ValueError(f"{path}: its place in the data counts batches of {flags}; use those")
 
-    optimiser.m[...], optimiser.v[...] = beside(optimiser.m, state.m), beside(optimiser.m, state.v)
-    if state.masters is not None:
-        optimiser.set_masters(state.masters)
     loader = state.loader
     if loader["rng"] is None:  # the file leaves out orders that are not shuffled
         sizes = run.loader.sizes
         loader["shard_order"] = list(range(len(sizes)))
         loader["sample_order"] = np.arange(sizes[loader["shard_position"] % len(sizes)]).tolist()
-    run.loader.set_state(loader)
-    run.step = step
+    restore_state(run, state, extra["windows"] if extra else run.windows)

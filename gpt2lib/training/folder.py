@@ -1,21 +1,24 @@
 """A run's folder: its checkpoints' names, who may write there, and what may be removed."""
 
 import fcntl
-import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+from gpt2lib.training.durable import commit_checkpoint
 
 _OF_A_CHECKPOINT = re.compile(r"(?:model|state|extra)_(\d{8})(?:_\d{5})?\.(?:bin|json)")
 
 
-def sync_folder(folder: Path) -> None:
-    """Make the names in a folder durable, as fsync does a file's contents."""
-    descriptor = os.open(folder, os.O_RDONLY)
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name the path in an error: the system's own message for a full disk does not."""
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        yield
+    except OSError as error:
+        raise OSError(f"{path}: cannot be written: {error.strerror or error}") from None
 
 
 class RunFolder:
@@ -61,19 +64,19 @@ class RunFolder:
         if self._lock:
             self._lock.close()
 
-    def mark_done(self, step: int) -> None:
-        sync_folder(self.path)  # the files' names reach the disk before the mark does
-        self.done(step).touch()
-        sync_folder(self.path)
+    def commit(self, step: int, keep: int, permanent_every: int) -> None:
+        """Mark this step as done. Keep the newest `keep` (0: all) and the permanent ones."""
+        oldest_kept = min(sorted({*self.steps(), step})[-keep:]) if keep else 0
 
-    def prune(self, keep: int, permanent_every: int) -> None:
-        """Remove all but the newest `keep` checkpoints and the permanent ones. 0 keeps all."""
-        passing = self.steps()[:-keep] if keep else []
-        old = {step for step in passing if not permanent_every or step % permanent_every}
-        for step in old:
-            self.done(step).unlink()  # first, so that half a checkpoint never counts as one
-        if old:
-            sync_folder(self.path)
-        for path in list(self.path.iterdir()):
-            if (found := _OF_A_CHECKPOINT.fullmatch(path.name)) and int(found[1]) in old:
-                path.unlink()
+        def unwanted(s: int) -> bool:
+            return s < min(oldest_kept, step) and (not permanent_every or s % permanent_every > 0)
+
+        old: dict[Path, list[Path]] = {self.done(s): [] for s in self.steps() if unwanted(s)}
+        unmarked: list[Path] = []  # left by a crash
+        for path in self.path.iterdir():
+            if (found := _OF_A_CHECKPOINT.fullmatch(path.name)) and unwanted(int(found[1])):
+                old.get(self.done(int(found[1])), unmarked).append(path)
+        with writing(self.path):
+            commit_checkpoint(self.done(step), old)
+        for path in unmarked:
+            path.unlink()
