@@ -17,7 +17,7 @@ from gpt2course import catalog, layout, stubs
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import Answer, extract
 from gpt2course.catalog import WHOLE_NOTEBOOK, Exercise, Lesson
-from gpt2course.checking.judge import Judge, find_check
+from gpt2course.checking.judge import Judge, find_check, unavailable
 from gpt2course.checking.runners import Runner, in_process
 from gpt2course.checking.verdict import Verdict
 from gpt2course.cuda_magic import LiveCells
@@ -134,6 +134,8 @@ def _stand_in(exercise: Exercise, passed: dict[str, str], namespace: dict[str, A
 
 
 def _judge(id: str, workspace: Workspace, history: list[str], namespace: dict[str, Any]) -> Verdict:
+    if skipped := unavailable(find_check(id)):
+        return skipped
     row, lesson = catalog.load().row(id), catalog.load().lesson_of(id)
     passed = workspace.answers()
     judge = Judge(Path(_kernel.scratch.name, "trial"))

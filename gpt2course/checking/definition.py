@@ -16,6 +16,7 @@ class Check:
     banned: Sequence[str]
     seconds: float
     seeded: bool
+    needs: Callable[[], str | None] = lambda: None
 
 
 def check(
@@ -28,6 +29,7 @@ def check(
     exercise: str | None = None,
     seconds: float = 60,
     seeded: bool = True,
+    needs: Callable[[], str | None] = lambda: None,
 ) -> Callable[[Callable[[Trial], None]], Check]:
     """Make a function into a check. Its docstring's first line goes into the scoring table.
 
@@ -37,12 +39,13 @@ def check(
     exercise    for a second check of an exercise, that exercise's id; it installs nothing
     seconds     how long the grader lets the answer run in all
     seeded      False if the inputs are fixed, so that a run on hidden inputs would add nothing
+    needs       says what this machine lacks, if anything; the check then skips, answered or not
     """
 
     def define(run: Callable[[Trial], None]) -> Check:
         summary = (run.__doc__ or "").partition("\n")[0]
         row = Row(id, exercise or id, points, difficulty, minutes, summary)
-        return Check(row, run, banned, seconds, seeded)
+        return Check(row, run, banned, seconds, seeded, needs)
 
     return define
 

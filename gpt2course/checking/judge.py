@@ -40,6 +40,12 @@ def find_check(id: str) -> Check:
     return checks_of(catalog.load().lesson_of(id).id)[id]
 
 
+def unavailable(check: Check) -> Verdict | None:
+    """SKIP, if this machine cannot run the check. No answer has a say in that."""
+    reason = check.needs()
+    return Verdict(check.row, "SKIP", reason) if reason else None
+
+
 class Judge:
     """Runs checks on a trial library that it keeps in `parent`."""
 
@@ -55,6 +61,8 @@ class Judge:
         seed: int = PUBLIC_SEED,
     ) -> Verdict:
         """Prerequisites come from `others` where it has them, and else from the reference."""
+        if skipped := unavailable(check):
+            return skipped
         exercise = catalog.load().exercise(check.row.exercise)
         notes = _about_strays(answer) if isinstance(answer, Answer) else []
         if objection := _objection(answer, exercise, check):

@@ -181,17 +181,21 @@ def _require_written(
         )
 
 
-def require_gpu(trial: Trial, bf16: bool = False, library: str | None = None) -> None:
-    """SKIP unless this machine has a GPU, with bf16 and "cuBLASLt" or "cuDNN" if asked for."""
-    from gpt2lib.cuda import device, vendor
+def a_gpu() -> str | None:
+    """For a check's `needs`."""
+    from gpt2lib.cuda.device import card
 
-    card = device.card()
-    if card is None:
-        trial.skip("this needs a GPU, and there is none here")
-    if bf16 and not card.has_bf16:
-        trial.skip(f"this needs bf16 tensor cores, which the {card.name} lacks")
-    if library and library in vendor.missing():
-        trial.skip(f"this needs {library}, which does not load; `gpt2course doctor` says why")
+    return None if card() else "this needs a GPU, and there is none here"
+
+
+def cublaslt() -> str | None:
+    """For a check's `needs`."""
+    if lacking := a_gpu():
+        return lacking
+    from gpt2lib.cuda.vendor import missing
+
+    reason = "this needs cuBLASLt, which does not load; `gpt2course doctor` says why"
+    return reason if "cuBLASLt" in missing() else None
 
 
 def measured(trial: Trial, experiment: str) -> Run:

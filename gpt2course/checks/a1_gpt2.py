@@ -239,6 +239,9 @@ def _forward_case(trial: Trial, sizes: small_gpt2.Sizes, B: int, T: int) -> None
     small_gpt2.require_operations(trial, called, needed)
 
 
+_NO_WEIGHTS = "GPT-2's weights are not on this machine; `gpt2course data` fetches them"
+
+
 @check(
     "A1.gpt2_124M",
     points=3,
@@ -246,12 +249,12 @@ def _forward_case(trial: Trial, sizes: small_gpt2.Sizes, B: int, T: int) -> None
     banned=_FORWARD_BANNED,
     seconds=180,
     seeded=False,
+    needs=lambda: None if data.find_gpt2() else _NO_WEIGHTS,
 )
 def gpt2_124M(trial: Trial) -> None:
     """PyTorch's logits and loss, on the real weights"""
     folder = data.find_gpt2()
-    if folder is None:
-        trial.skip("GPT-2's weights are not on this machine; `gpt2course data` fetches them")
+    assert folder
     B, T = 4, 64
     if shards := find_shards():
         ids = np.fromfile(shards[1], "<u2", B * T + 1, offset=1024).astype(np.int32)

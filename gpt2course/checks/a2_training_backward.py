@@ -139,20 +139,27 @@ def _autograd(
     return {name: gradient.numpy() for name, gradient in zip(w, gradients, strict=True)}
 
 
+def _the_real_data() -> str | None:
+    weights = data.find_gpt2()
+    if weights and find_whole(real.VAL):
+        return None
+    missing = "Tiny Shakespeare's validation tokens" if weights else "GPT-2's weights"
+    return f"{missing} are not on this machine; `gpt2course data` fetches them"
+
+
 @check(
     "A2.gpt2_124M",
     points=4,
     exercise="A2.gpt2_backward",
     banned=SHORT_CUTS,
     seconds=900,
+    needs=_the_real_data,
     seeded=False,
 )
 def gpt2_124M(trial: Trial) -> None:
     """GPT-2 124M: PyTorch's 16 gradients, and its loss over ten steps"""
     weights, shard = data.find_gpt2(), find_whole(real.VAL)
-    if weights is None or shard is None:
-        missing = "GPT-2's weights" if weights is None else "Tiny Shakespeare's validation tokens"
-        trial.skip(f"{missing} are not on this machine; `gpt2course data` fetches them")
+    assert weights and shard
     if shutil.disk_usage(trial.folder).free < GRADIENT_BYTES:
         trial.skip("the gradients need 500 MB of temporary disk space; set TMPDIR to where it is")
     ids = np.fromfile(shard, "<u2", count=4 * 64 + 1, offset=1024).astype(np.int32)

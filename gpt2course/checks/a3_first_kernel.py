@@ -340,10 +340,16 @@ def _require_in_place(trial: Trial, dout: np.ndarray, x: np.ndarray, expected: n
         trial.close("dx, when it is also dout,", got, expected)
 
 
-@check("A3.gelu_bandwidth", points=2, exercise="A3.gelu_forward", seeded=False, seconds=180)
+@check(
+    "A3.gelu_bandwidth",
+    points=2,
+    exercise="A3.gelu_forward",
+    needs=kernels.a_gpu,
+    seeded=False,
+    seconds=180,
+)
 def gelu_bandwidth(trial: Trial) -> None:
     """On a GPU, GELU reaches 60% of a copy's bandwidth"""
-    kernels.require_gpu(trial)
     gelu_forward.run(trial)
     advice = (
         "Each thread should load one pack, work on it in floats, and store it. If yours does, "

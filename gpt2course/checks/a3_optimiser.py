@@ -7,9 +7,9 @@ from gpt2course.checking.kernels import (
     ATOMICS,
     BF16_TOLERANCE,
     Launched,
+    a_gpu,
     launch,
     require_bandwidth,
-    require_gpu,
     rounded,
 )
 from gpt2course.checking.no_warnings import no_warnings
@@ -272,10 +272,9 @@ def _require_rounded(trial: Trial, got: Launched, offset: int, seed: int) -> Non
     trial.equal("weight", got["weight"], ways["right"], mistakes)
 
 
-@check("A3.adamw_bandwidth", points=1, exercise="A3.adamw", seeded=False, seconds=180)
+@check("A3.adamw_bandwidth", points=1, exercise="A3.adamw", needs=a_gpu, seeded=False, seconds=180)
 def adamw_bandwidth(trial: Trial) -> None:
     """On a GPU, AdamW reaches 60% of a copy's bandwidth"""
-    require_gpu(trial)
     adamw.run(trial)
     advice = (
         "Neighbouring threads should take neighbouring parameters, and read and write each array "

@@ -298,12 +298,12 @@ def _fused_case(trial: Trial, N: int, C: int, blocks: int, bf16: bool, scale: fl
     points=2,
     exercise="A3.residual_layernorm_forward",
     banned=ATOMICS,
+    needs=kernels.a_gpu,
     seeded=False,
     seconds=180,
 )
 def layernorm_bandwidth(trial: Trial) -> None:
     """On a GPU, the fused kernel reaches 60% of a copy's bandwidth"""
-    kernels.require_gpu(trial)
     residual_layernorm_forward.run(trial)
     advice = (
         "Move whole packs, with load_row and store_row, and load the gains and biases before the "

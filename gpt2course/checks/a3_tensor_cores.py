@@ -226,10 +226,16 @@ def cublaslt_call(trial: Trial) -> None:
             trial.fail(problem, f"{case}\nit gave {fields}", _misdescribed(call, given, sizes))
 
 
-@check("A3.cublaslt_on_gpu", points=2, exercise="A3.cublaslt_call", seeded=False, seconds=180)
+@check(
+    "A3.cublaslt_on_gpu",
+    points=2,
+    exercise="A3.cublaslt_call",
+    needs=kernels.cublaslt,
+    seeded=False,
+    seconds=180,
+)
 def cublaslt_on_gpu(trial: Trial) -> None:
     """The real cuBLASLt accepts the call, and gives the product in all four layouts"""
-    kernels.require_gpu(trial, library="cuBLASLt")
     cublaslt_call.run(trial)
     for layout in _LAYOUTS:
         given, expected = _operands(trial, [136, 72, 200], *layout)

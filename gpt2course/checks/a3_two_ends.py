@@ -284,10 +284,16 @@ def _judge_gradient(
     launched.close("logits", expected, mistakes)
 
 
-@check("A3.classifier_bandwidth", points=2, exercise="A3.classifier", seeded=False, seconds=180)
+@check(
+    "A3.classifier_bandwidth",
+    points=2,
+    exercise="A3.classifier",
+    needs=kernels.a_gpu,
+    seeded=False,
+    seconds=180,
+)
 def classifier_bandwidth(trial: Trial) -> None:
     """On a GPU, the fused classifier reaches half of a copy's bandwidth"""
-    kernels.require_gpu(trial)
     classifier.run(trial)
     # Where the cache cannot hold the rows, the second reading limits it to two thirds.
     advice = (

@@ -318,22 +318,27 @@ def require_rate(trial: Trial, run: Run) -> None:
         )
 
 
+def _a_ceiling() -> str | None:
+    """In bf16, the large product is cuBLASLt's."""
+    from gpt2lib.cuda.device import card
+
+    found = card()
+    return kernels.cublaslt() if found and found.has_bf16 else kernels.a_gpu()
+
+
 @check(
     "A3.measured_mfu",
     points=3,
     exercise="A3.block_backward",
     banned=SHORT_CUTS,
     seeded=False,
+    needs=_a_ceiling,
     seconds=420,  # a T4 takes several steps of many seconds each
 )
 def measured_mfu(trial: Trial) -> None:
     """On a GPU: the 124M's step reaches a fair share of a large product's rate."""
     from gpt2course.figures.a3_whole_step import time_by_kernel
-    from gpt2lib.cuda.device import card
 
-    found = card()
-    # In bf16 the large product is cuBLASLt's.
-    kernels.require_gpu(trial, library="cuBLASLt" if found and found.has_bf16 else None)
     block_backward.run(trial)
     run = kernels.measured(trial, "profile")
     trial.pictures.append(time_by_kernel(Results(recorded("profile"), run)))

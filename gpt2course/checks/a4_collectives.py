@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import require_gpu
+from gpt2course.checking.kernels import a_gpu
 from gpt2course.checking.trial import Failed, Trial
 from gpt2course.probes import a4_collectives as probes
 
@@ -241,10 +241,16 @@ def on_real_ranks(trial: Trial, device: str) -> None:
                 trial.close(f"rank {rank}'s {name} of {len(total)} numbers", got, expected)
 
 
-@check("A4.nccl_on_gpu", points=5, exercise="A4.nccl_communicator", seeded=False, seconds=180)
+@check(
+    "A4.nccl_on_gpu",
+    points=5,
+    exercise="A4.nccl_communicator",
+    needs=a_gpu,
+    seeded=False,
+    seconds=180,
+)
 def nccl_on_gpu(trial: Trial) -> None:
     """Three ranks join real NCCL, and run the collectives on a GPU"""
-    require_gpu(trial)
     on_real_ranks(trial, "cuda")
 
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import require_gpu
+from gpt2course.checking.kernels import a_gpu
 from gpt2course.checking.trial import Trial
 from gpt2course.checks.small_gpt2 import (
     PASS_TOLERANCE,
@@ -169,10 +169,16 @@ def accumulate(trial: Trial) -> None:
     _real_case(trial, "cpu")
 
 
-@check("A4.data_parallel_on_gpu", points=4, exercise="A4.accumulate", seeded=False, seconds=180)
+@check(
+    "A4.data_parallel_on_gpu",
+    points=4,
+    exercise="A4.accumulate",
+    needs=a_gpu,
+    seeded=False,
+    seconds=180,
+)
 def data_parallel_on_gpu(trial: Trial) -> None:
     """The same gradient from CUDA kernels and NCCL"""
-    require_gpu(trial)
     _scripted_cases(trial)  # they name a mistake at once, where real ranks might hang
     _real_case(trial, "cuda")
 

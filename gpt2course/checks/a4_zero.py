@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import require_gpu
+from gpt2course.checking.kernels import a_gpu
 from gpt2course.checking.trial import Trial
 from gpt2course.probes import a4_zero as probes
 
@@ -339,8 +339,9 @@ def in_processes(trial: Trial, device: str) -> None:
         trial.close(f"engine.weights in process {rank}", np.array(held["weights"]), weights)
 
 
-@check("A4.zero_on_gpu", points=4, exercise="A4.sharded_update", seeded=False, seconds=180)
+@check(
+    "A4.zero_on_gpu", points=4, exercise="A4.sharded_update", needs=a_gpu, seeded=False, seconds=180
+)
 def zero_on_gpu(trial: Trial) -> None:
     """The sharded update on a GPU, over NCCL"""
-    require_gpu(trial)
     in_processes(trial, "cuda")

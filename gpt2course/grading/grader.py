@@ -9,9 +9,9 @@ from gpt2course.answers.cuda import CudaAnswer, extract_cuda
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import Answer, as_history, attempts, extract
 from gpt2course.catalog import WHOLE_NOTEBOOK, Lesson, Row
-from gpt2course.checking.judge import Judge, find_check
+from gpt2course.checking.judge import Judge, find_check, unavailable
 from gpt2course.checking.runners import SharedWorker, in_worker
-from gpt2course.checking.verdict import Verdict
+from gpt2course.checking.verdict import Status, Verdict
 from gpt2course.errors import CourseError
 from gpt2course.notebook_files import code_cells, read_notebook
 
@@ -34,6 +34,8 @@ class Grader:
         self._scratch.cleanup()
 
     def grade_row(self, row: Row, cells: Sequence[str]) -> Verdict:
+        if skipped := unavailable(find_check(row.id)):
+            return skipped
         lesson = catalog.load().lesson_of(row.id)
         if row.exercise == WHOLE_NOTEBOOK:
             passing = {
@@ -71,11 +73,17 @@ class Grader:
         try:
             cells = code_cells(read_notebook(path)) if path else []
         except CourseError as error:
-            yield from (Verdict(row, "FAIL", str(error)) for row in lesson.rows)
+            yield from _without_notebook(lesson, "FAIL", str(error))
             return
-        for row in lesson.rows:
-            missing = Verdict(row, "TODO", f"there is no {lesson.id}.ipynb")
-            yield self.grade_row(row, cells) if path else missing
+        if path is None:
+            yield from _without_notebook(lesson, "TODO", f"there is no {lesson.id}.ipynb")
+            return
+        yield from (self.grade_row(row, cells) for row in lesson.rows)
+
+
+def _without_notebook(lesson: Lesson, status: Status, message: str) -> Iterator[Verdict]:
+    for row in lesson.rows:
+        yield unavailable(find_check(row.id)) or Verdict(row, status, message)
 
 
 def find_notebook(lesson: Lesson, root: Path) -> Path | None:

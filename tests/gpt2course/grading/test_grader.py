@@ -38,7 +38,8 @@ def test_each_chapter_is_worth_100_points():
 def test_untouched_notebooks_score_nothing(workspace, capsys):
     status, rows = graded(capsys, "--workspace", workspace)
     assert status == 1 and rows.keys() == COURSE.rows.keys()
-    assert {(row["status"], row["points"]) for row in rows.values()} == {("TODO", 0)}
+    for id, row in rows.items():
+        assert (row["status"], row["points"]) == ("SKIP" if find_check(id).needs() else "TODO", 0)
 
 
 @pytest.mark.slow
@@ -49,8 +50,9 @@ def test_the_solutions_score_full_marks(capsys):
     assert status == 0
     assert sum(row["max_points"] for row in rows.values()) == 100 * len(COURSE.chapters)
     skipped = {id: row for id, row in rows.items() if row["status"] == "SKIP"}
-    assert all(id.startswith("A3.") and "needs" in row["message"] for id, row in skipped.items())
-    assert sum(row["max_points"] for row in skipped.values()) <= 15
+    assert all(id[:2] in ("A3", "A4") and "needs" in row["message"] for id, row in skipped.items())
+    for chapter in ("A3", "A4"):
+        assert sum(row["max_points"] for id, row in skipped.items() if id[:2] == chapter) <= 15
 
 
 def test_the_table_has_a_line_per_check_and_a_subtotal(workspace, write_answer, capsys):
