@@ -33,7 +33,8 @@ def same(got: Any, expected: Any) -> bool:
         return len(got) == len(expected) and all(map(same, got, expected))
     if isinstance(got, dict) and isinstance(expected, dict):
         return got.keys() == expected.keys() and all(same(got[k], expected[k]) for k in got)
-    return bool(got == expected)
+    both_nan = all(isinstance(x, float) and np.isnan(x) for x in (got, expected))
+    return both_nan or bool(got == expected)
 
 
 def _table(name: str, got: np.ndarray, expected: np.ndarray, flat_indices: np.ndarray) -> str:

@@ -281,7 +281,7 @@ def _decision_case(
     values = {name: means[name] + spread * deviations.get(name, 0.5) for name in NAMES}
     limits = {name: limits[name] for name in NAMES}
     # A NaN never equals itself, so `values` cannot be required to come back unchanged.
-    called = trial.call(values=trial.updated(values), windows=trial.updated(windows), limits=limits)
+    called = trial.call(values=values, windows=trial.updated(windows), limits=limits)
     reason = called.returned
     if not isinstance(reason, str):
         trial.fail(f"it returned {reason!r}", mistake='Return a string: a reason, or "" for none.')
