@@ -280,7 +280,6 @@ def _decision_case(
     windows = {name: trial.rng.normal(means[name], spread, held).tolist() for name in NAMES}
     values = {name: means[name] + spread * deviations.get(name, 0.5) for name in NAMES}
     limits = {name: limits[name] for name in NAMES}
-    # A NaN never equals itself, so `values` cannot be required to come back unchanged.
     called = trial.call(values=values, windows=trial.updated(windows), limits=limits)
     reason = called.returned
     if not isinstance(reason, str):
