@@ -59,9 +59,12 @@ class Chores:
             self._log = Log(self._folder.path, self._run.step)
 
     def _record(self, step: int, kind: str, **values: Any) -> None:
+        def write() -> None:
+            if self._log:
+                self._log.write(step, kind, **values)
+
         if self._folder:
-            log = self._log
-            on_every_rank(self._run.meeting, lambda: log and log.write(step, kind, **values))
+            on_every_rank(self._run.meeting, write)
 
     def save(self) -> None:
         if self._folder and self._saved != self._run.step:
