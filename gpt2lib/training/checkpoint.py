@@ -1,6 +1,7 @@
 """Saving and restoring all that a run needs to go on as if it had never stopped."""
 
 import json
+import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -83,11 +84,11 @@ def read_extra(folder: RunFolder, step: int) -> dict[str, Any] | None:
         return None
     try:
         extra = json.loads(path.read_bytes())
-        if extra["format"] > EXTRA_FORMAT:
-            raise RuntimeError(f"{path}: written by a newer release; upgrade to resume from it")
-        return {key: dict(extra[key]) for key in ("crc32", "windows", "batching")}
+        if extra["format"] <= EXTRA_FORMAT:
+            return {key: dict(extra[key]) for key in ("crc32", "windows", "batching")}
     except (ValueError, KeyError, TypeError):
         raise ValueError(f"{path}: damaged: not what the trainer wrote") from None
+    raise ValueError(f"{path}: written by a newer release; upgrade to resume from it")
 
 
 def require_intact(folder: RunFolder, step: int, path: Path) -> None:
@@ -104,7 +105,8 @@ def with_way_back(folder: RunFolder, step: int, read: Callable[[], Any]) -> Any:
         return read()
     except ValueError as error:
         earlier = [s for s in folder.steps() if s < step]
-        if not earlier or not any(word in str(error) for word in ("damaged", "missing", "trunc")):
+        of_its_files = rf"_{step:08d}(_\d+)?\.(bin|json): (damaged:|missing|truncated)"
+        if not earlier or not re.search(of_its_files, str(error)):
             raise
         advice = f"To resume from step {earlier[-1]} instead, delete {folder.done(step)}"
         raise ValueError(f"{error}. {advice}") from None
