@@ -14,6 +14,8 @@ def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        raise OSError(f"{folder}: cannot be written: {error.strerror}") from None
     finally:
         os.close(descriptor)
 
@@ -68,12 +70,16 @@ class RunFolder:
 
     def prune(self, keep: int, permanent_every: int) -> None:
         """Remove all but the newest `keep` checkpoints and the permanent ones. 0 keeps all."""
-        passing = self.steps()[:-keep] if keep else []
-        old = {step for step in passing if not permanent_every or step % permanent_every}
-        for step in old:
+        if not keep or not (steps := self.steps()):
+            return
+        oldest_kept = steps[-keep:][0]
+
+        def old(step: int) -> bool:
+            return step < oldest_kept and not (permanent_every and step % permanent_every == 0)
+
+        for step in filter(old, steps):
             self.done(step).unlink()  # first, so that half a checkpoint never counts as one
-        if old:
-            sync_folder(self.path)
-        for path in list(self.path.iterdir()):
-            if (found := _OF_A_CHECKPOINT.fullmatch(path.name)) and int(found[1]) in old:
+        sync_folder(self.path)
+        for path in list(self.path.iterdir()):  # with what a crash left of any older checkpoint
+            if (found := _OF_A_CHECKPOINT.fullmatch(path.name)) and old(int(found[1])):
                 path.unlink()
