@@ -83,5 +83,5 @@ def meet(
     if method == "tcp" and address:
         return rendezvous.by_tcp(address, rank, world_size, timeout)
     if method == "fs" and folder:
-        return rendezvous.by_folder(Path(folder), rank, world_size, timeout)
+        return rendezvous.by_folder(Path(folder), rank, world_size, timeout, address)
     raise MeetingFailed("to meet by tcp give rank 0's address (-ps), and by fs a folder (-pf)")

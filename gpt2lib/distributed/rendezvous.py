@@ -17,16 +17,24 @@ from gpt2lib.files import atomic_write
 DEFAULT_PORT = 12345
 NOTE = "gpt2lib_rank0.json"
 _LONGEST_GREETING = 1024
+# What comes of talking to a program that is not one of the job's ranks.
+_NONSENSE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
 # Where rank 0 may be: its hosts, its port, and the job's token.
 Place = tuple[list[str], int, str]
 
 
-def _read_line(connection: socket.socket) -> Any:
+def _read_line(connection: socket.socket, worth_waiting: Callable[[], bool]) -> Any:
     """One short message, a byte at a time, so that nothing after it is consumed."""
     line = b""
+    connection.settimeout(0.2)
     while not line.endswith(b"\n"):
-        byte = connection.recv(1)
+        try:
+            byte = connection.recv(1)
+        except TimeoutError:
+            if worth_waiting():
+                continue
+            raise
         if not byte or len(line) > _LONGEST_GREETING:
             raise ConnectionError
         line += byte
@@ -95,17 +103,18 @@ class _Host:
                 self.selector.unregister(connection)
                 self.peers[rank] = connection
                 return
-        except (OSError, ValueError, KeyError, TypeError):
+        except _NONSENSE:
             pass
         self._drop(connection)
 
 
-def _knock(host: str, port: int, greeting: dict[str, Any], wait: float) -> socket.socket:
-    connection = socket.create_connection((host, port), timeout=min(wait, 3))
+def _knock(
+    host: str, port: int, greeting: dict[str, Any], worth_waiting: Callable[[], bool]
+) -> socket.socket:
+    connection = socket.create_connection((host, port), timeout=3)
     try:
         send(connection, greeting)
-        connection.settimeout(wait)
-        reply = _read_line(connection)
+        reply = _read_line(connection, worth_waiting)
         if "refused" in reply:
             raise MeetingFailed(f"rank {greeting['rank']} cannot join: {reply['refused']}")
         if reply["welcome"] != greeting["job"]:
@@ -120,16 +129,32 @@ def _join(
     find: Callable[[], Place], where: str, rank: int, world_size: int, timeout: float
 ) -> StarMeeting:
     deadline = time.monotonic() + timeout
-    while (left := deadline - time.monotonic()) > 0:
+
+    def worth_waiting() -> bool:
+        """An old note may lead to a program that never answers. A new note ends that wait."""
+        with contextlib.suppress(*_NONSENSE):
+            if find() != place:
+                return False
+        return time.monotonic() < deadline
+
+    while time.monotonic() < deadline:
         # Rank 0 may not be there yet, and a note may be left from an earlier job: look again.
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            hosts, port, token = find()
+        with contextlib.suppress(*_NONSENSE):
+            hosts, port, token = place = find()
             greeting = {"job": token, "rank": rank, "world_size": world_size}
             for host in hosts:
-                with contextlib.suppress(OSError):
-                    return StarMeeting(rank, world_size, {0: _knock(host, port, greeting, left)})
+                with contextlib.suppress(*_NONSENSE):
+                    connection = _knock(host, port, greeting, worth_waiting)
+                    return StarMeeting(rank, world_size, {0: connection})
         time.sleep(0.1)
     raise MeetingFailed(f"rank {rank} had no welcome from rank 0 {where} within {timeout:g} s")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port))
+    except OSError as error:
+        raise MeetingFailed(f"rank 0 cannot listen at {host}, port {port}: {error}") from None
 
 
 def by_tcp(address: str, rank: int, world_size: int, timeout: float) -> StarMeeting:
@@ -140,11 +165,7 @@ def by_tcp(address: str, rank: int, world_size: int, timeout: float) -> StarMeet
     port = int(digits or DEFAULT_PORT)
     if rank:
         return _join(lambda: ([host], port, "gpt2lib"), f"at {address}", rank, world_size, timeout)
-    try:
-        server = socket.create_server((host, port))
-    except OSError as error:
-        raise MeetingFailed(f"rank 0 cannot listen at {host}:{port}: {error}") from None
-    return _Host(server, "gpt2lib", world_size).gather(timeout)
+    return _Host(_listen(host, port), "gpt2lib", world_size).gather(timeout)
 
 
 def by_folder(
@@ -159,9 +180,9 @@ def by_folder(
             return hosts, port, token
 
         return _join(find, f"by way of {note}", rank, world_size, timeout)
-    server, token = socket.create_server((host, 0)), secrets.token_hex(8)
-    hosts = [host] if host else [socket.gethostname(), "localhost"]
     folder.mkdir(parents=True, exist_ok=True)
+    server, token = _listen(host, 0), secrets.token_hex(8)
+    hosts = [host] if host else [socket.gethostname(), "localhost"]
     with atomic_write(note) as file:
         file.write(json.dumps([hosts, server.getsockname()[1], token]).encode())
     try:

@@ -84,7 +84,7 @@ FLAGS: dict[str, list[tuple[str, str, Any, Any, str]]] = {
         ("-pr", "rank", _PERIOD, None, "this one's number; default: as the launcher says"),
         ("-pg", "gpus-per-node", _COUNT, 8, "the most GPUs to use on a host"),
         ("-pi", "meet-by", METHODS, "mpi", "how they find each other"),
-        ("-ps", "address", str, "", "for tcp: rank 0's HOST or HOST:PORT"),
+        ("-ps", "address", str, "", "rank 0's HOST; for tcp also HOST:PORT"),
         ("-pf", "meeting-folder", str, "", "for fs: a folder that all can see"),
         ("", "meeting-timeout", _AMOUNT, 300.0, "seconds to wait for the others"),
     ],
