@@ -55,11 +55,20 @@ class OneRank:
 
 def connect(meeting: Meeting, device: str, gpus_per_node: int = 8) -> Communicator:
     """The communicator for "cpu" or "cuda" arrays. It also gives this rank its GPU or its cores."""
+    from gpt2lib.cuda.device import card
     from gpt2lib.distributed import mpi, placement
 
     if meeting.world_size == 1:
         return OneRank()
-    if device == "cuda":
+    devices = meeting.share(device)
+    for rank, other in enumerate(devices):
+        if other != devices[0]:
+            raise MeetingFailed(
+                f"rank 0 is on {devices[0]}, and rank {rank} on {other}: "
+                "give all the same --device, and see CUDA_VISIBLE_DEVICES"
+            )
+    # With no GPU anywhere, "cuda" is ptxsim, whose arrays are numpy's.
+    if device == "cuda" and any(meeting.share(card() is not None)):
         from gpt2lib.distributed.nccl import NcclCommunicator
 
         return NcclCommunicator(meeting, placement.take_gpu(meeting, gpus_per_node))

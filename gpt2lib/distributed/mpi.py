@@ -1,10 +1,12 @@
 """MPI, through mpi4py: a way to meet, and the communicator for numpy arrays."""
 
-import faulthandler
 import importlib
+import os
+import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,18 +14,32 @@ import numpy as np
 from gpt2lib.distributed.meeting import MeetingFailed
 from gpt2lib.distributed.shards import all_bounds
 
+_WATCHDOG = """
+import os, select, sys, time
+if not select.select([0], [], [], float(sys.argv[1]))[0]:
+    print(sys.argv[2], file=sys.stderr, flush=True)
+    time.sleep(0.2)
+    if os.getppid() == int(sys.argv[3]):
+        os.kill(os.getppid(), 9)
+"""
+
+
+@contextmanager
+def _time_limit(seconds: float, message: str) -> Iterator[None]:
+    """Say so and die, if the block takes longer. MPI holds the interpreter while it starts, so the
+    clock is kept by another process, which leaves when its standard input closes."""
+    command = [sys.executable, "-IS", "-c", _WATCHDOG, str(seconds), message, str(os.getpid())]
+    with subprocess.Popen(command, stdin=subprocess.PIPE):
+        yield
+
 
 class MpiMeeting:
     """The launcher ends every rank when one dies."""
 
     def __init__(self, expected: int, timeout: float) -> None:
-        # Importing waits for all the ranks, and holds the interpreter while it does. So the
-        # limit is kept by faulthandler, whose thread needs no interpreter.
-        faulthandler.dump_traceback_later(timeout, exit=True, file=sys.__stderr__ or 2)
-        try:
-            self.mpi = _wait_for_all_the_ranks_to_arrive()
-        finally:
-            faulthandler.cancel_dump_traceback_later()
+        late = f"error: not all of the {expected} ranks arrived within {timeout:g} s"
+        with _time_limit(timeout, late):
+            self.mpi = _load_mpi()  # it waits for all the ranks
         self.world = self.mpi.COMM_WORLD
         self.rank, self.world_size = self.world.Get_rank(), self.world.Get_size()
         if self.world_size != expected:
@@ -47,7 +63,7 @@ class MpiMeeting:
         raise SystemExit(status)
 
 
-def _wait_for_all_the_ranks_to_arrive() -> Any:
+def _load_mpi() -> Any:
     try:
         return importlib.import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:

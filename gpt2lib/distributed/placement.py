@@ -39,7 +39,11 @@ def take_gpu(meeting: Meeting, gpus_per_node: int) -> Placement:
 
     from gpt2lib.cuda.device import card
 
-    host, visible = socket.gethostname(), cupy.cuda.runtime.getDeviceCount()
+    try:
+        visible = cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError:  # CUDA reports a count of none as an error
+        visible = 0
+    host = socket.gethostname()
     device = cupy.cuda.Device(device_for(meeting.share(host), meeting.rank, visible, gpus_per_node))
     device.use()
     card.cache_clear()
