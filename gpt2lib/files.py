@@ -79,5 +79,9 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, target)
+    except OSError as error:
+        if error.errno and not error.filename:  # a full disk does not say which file it refused
+            error.filename = str(target)
+        raise
     finally:
         partial.unlink(missing_ok=True)
