@@ -22,7 +22,8 @@ def export(model: str, folder: Path) -> None:
     save_huggingface(folder, config, flat)
     if config.V == GPT2_VOCABULARY and (gpt2 := paths.find("gpt2")):
         for name in TOKENIZER_FILES:
-            shutil.copyfile(gpt2 / name, folder / name)
+            if (gpt2 / name).is_file():
+                shutil.copyfile(gpt2 / name, folder / name)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -12,7 +12,7 @@ from gpt2lib.training.flags import Settings, parse_flags
 from gpt2lib.training.folder import RunFolder
 from gpt2lib.training.loop import Loop
 from gpt2lib.training.prepare import choose_device, prepare
-from gpt2lib.training.progress import introduction
+from gpt2lib.training.progress import SHARED_GPU, introduction
 
 # With no arguments: small enough for a laptop.
 FIRST_RUN = ("-t", "64", "-x", "20", "-l", "1e-4", "-v", "10", "-m", "5")
@@ -25,8 +25,12 @@ def _train(settings: Settings, meeting: Meeting) -> int:
     try:
         run = prepare(settings, meeting, communicator, folder)
         run.say(introduction(run))
+        if folder and meeting.rank == 0 and run.step == 0:
+            (folder.path / SHARED_GPU).unlink(missing_ok=True)
         if getattr(communicator, "sharing", False):
             run.say("note:     some ranks share a GPU, so the speeds below mean nothing")
+            if folder and meeting.rank == 0:
+                (folder.path / SHARED_GPU).touch()
         stopped_by = Loop(run, folder).train()
     finally:
         if folder:

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from gpt2course.figures.style import BLUE, ORANGE, RED, canvas, figure
 from gpt2lib.training.log import read_log
+from gpt2lib.training.progress import SHARED_GPU
 
 _PANELS = {
     "loss": "loss (nats per token)",
@@ -45,6 +46,9 @@ def training_run(folder: Path) -> Figure:
         elif column != "loss":
             panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
     axes[0, 0].legend()
+    if (folder / SHARED_GPU).exists():
+        axes[1, 1].set_title("ranks shared a GPU: not a real speed")
     for panel in axes[1]:
         panel.set_xlabel("step")
+        panel.locator_params(axis="x", integer=True)
     return drawn

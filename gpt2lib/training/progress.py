@@ -7,6 +7,9 @@ from collections import deque
 from gpt2lib.cuda.mfu import mfu
 from gpt2lib.training.run import Run
 
+# An empty file in a run's folder, by which a plot knows that the logged speeds mean nothing.
+SHARED_GPU = "SHARED_GPU"
+
 
 def introduction(run: Run) -> str:
     config, W, loader = run.engine.config, run.meeting.world_size, run.loader
