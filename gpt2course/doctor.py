@@ -60,6 +60,24 @@ def _simulator() -> Finding:
     return Finding("ptxsim", said, f"{sys.executable} -m pip install ziglang")
 
 
+def _mpi() -> Finding:
+    """Two real ranks, since a launcher and a library from different MPIs each work alone."""
+    rank = (
+        "from mpi4py import MPI; size = MPI.COMM_WORLD.size; "
+        "assert size == 2, 'mpiexec and mpi4py belong to different MPIs'; "
+        "MPI.COMM_WORLD.rank or print(MPI.get_vendor()[0])"
+    )
+    worked, said = probe(
+        "import sys\nfrom gpt2lib.distributed.spawn import RanksFailed, mpiexec, run_job\n"
+        f"try: print(run_job([*mpiexec(2), sys.executable, '-c', {rank!r}], 60))\n"
+        "except RanksFailed as error: sys.exit(str(error))"
+    )
+    if worked:
+        return Finding("MPI", f"{said} starts two ranks")
+    mend = f"{sys.executable} -m pip install --force-reinstall mpi4py mpich"
+    return Finding("MPI", said, f"{mend}; for a cluster's own MPI, see docs/training.md")
+
+
 def _findings() -> Iterator[Finding]:
     yield Finding(
         "Python", f"{platform.python_version()}, {platform.system()} {platform.machine()}"
@@ -68,6 +86,7 @@ def _findings() -> Iterator[Finding]:
     yield _memory()
     yield from _data()
     yield _simulator()
+    yield _mpi()
     yield from gpu_findings()
 
 
