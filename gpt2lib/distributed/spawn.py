@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +41,21 @@ def environment() -> dict[str, str]:
     }
 
 
+@contextlib.contextmanager
+def _tied_to_this_process(pid: int) -> Iterator[None]:
+    """A notebook's kernel that is killed runs no `finally`. But its pipes close, and a shell that
+    is waiting on one then ends the launcher."""
+    command = ["sh", "-c", f"read line || kill {pid}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
+
+
 def run_job(command: list[str], timeout: float) -> str:
     """What the job printed. However this call ends, the launcher ends, and with it the ranks."""
-    with subprocess.Popen(
+    job = subprocess.Popen(
         command,
         env=environment(),
         stdin=subprocess.DEVNULL,
@@ -50,7 +63,8 @@ def run_job(command: list[str], timeout: float) -> str:
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
-    ) as job:
+    )
+    with job, _tied_to_this_process(job.pid):
         try:
             printed, _ = job.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:

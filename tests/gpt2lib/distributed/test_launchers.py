@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -65,4 +66,14 @@ def test_from_python_an_error_or_a_timeout_is_raised_and_ends_the_ranks(jobs, mo
         run_ranks("rank_work.fail_on_rank_1", 2)
     with pytest.raises(RanksFailed, match="stopped after 1 s"):
         run_job([*mpiexec(2), "sleep", "600"], timeout=1)
+    assert not jobs.left_behind()
+
+
+def test_ranks_end_when_the_python_that_started_them_is_killed(jobs):
+    code = "from gpt2lib.distributed.spawn import *; run_job([*mpiexec(2), 'sleep', '600'], 600)"
+    kernel, deadline = jobs.start(sys.executable, "-c", code), time.monotonic() + 60
+    while not (jobs.alive("PMI_RANK=1") or jobs.alive("OMPI_COMM_WORLD_RANK=1")):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    kernel.kill()
     assert not jobs.left_behind()
