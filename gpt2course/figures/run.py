@@ -45,9 +45,9 @@ def training_run(folder: Path) -> Figure:
             panel.text(0.5, 0.5, "not in this log", ha="center", transform=panel.transAxes)
         elif column != "loss":
             panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
-    axes[0, 0].legend()
+    axes[0, 0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize="small")
     if (folder / SHARED_GPU).exists():
-        axes[1, 1].set_title("ranks shared a GPU: not a real speed")
+        axes[1, 1].set_title("ranks shared a GPU: not a real speed", fontsize="small")
     for panel in axes[1]:
         panel.set_xlabel("step")
         panel.locator_params(axis="x", integer=True)
