@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from gpt2lib.cpu import GPT2
+from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.data import Sampler
 from gpt2lib.training.inputs import find_model, find_tokenizer
 
@@ -23,7 +23,7 @@ def _generate(args: argparse.Namespace) -> None:
         print(f"the model sees the last {config.P} of {len(prompt)} tokens", file=sys.stderr)
     print(args.prompt, end="", flush=True)
     decoder = tokenizer.stream()
-    for token in GPT2(config, flat).generate(prompt, args.tokens, sampler):
+    for token in GPT2(config, flat, ops=args.ops).generate(prompt, args.tokens, sampler):
         print(decoder.push(token), end="", flush=True)
     print(decoder.flush())
 
@@ -37,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--temperature", type=float, default=1.0, help="0 takes the likeliest")
     parser.add_argument("--top-k", type=int, help="choose among only this many")
     parser.add_argument("--seed", type=int, default=1337, help="default: 1337")
+    parser.add_argument(
+        "--ops", choices=OPERATION_SETS, default="fast", help="plain compiles nothing"
+    )
     args = parser.parse_args(argv)
     if args.tokens < 0:
         parser.error("--tokens cannot be negative")
