@@ -1,21 +1,25 @@
+# Built from the notebook A5/01_stability. Change it there, not here.
 """What keeps one bad batch from ruining a run: clipping, and skipping outliers."""
 
 import math
 
 import numpy as np
 
-WINDOW = 128
-
 
 def clip_scale(norm: float, limit: float) -> float:
-    """The factor that brings a gradient of this length down to at most the limit."""
+    """The factor that brings a gradient of length `norm` down to at most `limit`."""
     return limit / norm if norm > limit else 1.0
+
+
+WINDOW = 128  # how many of the latest values a new one is compared with
 
 
 def outlier_score(window: list[float], value: float) -> float:
     """Add the value to the window of the latest ones, and return its z-score among them.
 
-    NaN while the window fills, and for a value that is not finite, which stays out of it.
+    window: at most WINDOW values, oldest first; updated in place
+    The score is NaN for the WINDOW values that fill the window, and for a value that is not
+    finite, which stays out of it. It is 0 if all the values in the window are equal.
     """
     if not math.isfinite(value):
         return math.nan
@@ -23,14 +27,21 @@ def outlier_score(window: list[float], value: float) -> float:
     if len(window) <= WINDOW:
         return math.nan
     del window[0]
-    deviation = float(np.std(window))
-    return (value - float(np.mean(window))) / deviation if np.ptp(window) else 0.0
+    if min(window) == max(window):
+        return 0.0
+    return float((value - np.mean(window)) / np.std(window))
 
 
 def reason_to_skip(
     values: dict[str, float], windows: dict[str, list[float]], limits: dict[str, float]
 ) -> str:
-    """Why this step's "loss" and "norm" should not be learned from, or "". A limit of 0 is off."""
+    """Why this step should not be learned from, naming the value at fault; or "" if it should.
+
+    All three have the keys "loss" and "norm".
+    values:  this step's
+    windows: for `outlier_score`; every one is updated, whatever the verdict
+    limits:  the highest z-score that is allowed; 0 allows any
+    """
     scores = {name: outlier_score(windows[name], value) for name, value in values.items()}
     for name, value in values.items():
         if not math.isfinite(value):

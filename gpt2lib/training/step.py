@@ -1,3 +1,4 @@
+# Built from the notebook A5/03_trainer. Change it there, not here.
 """One step of training: accumulate, reduce, judge, update."""
 
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from gpt2lib.training.run import Run
 from gpt2lib.training.schedules import learning_rate
 from gpt2lib.training.stability import clip_scale, reason_to_skip
 
-BETAS, EPS, CLIP = (0.9, 0.95), 1e-8, 1.0
+BETAS, EPS, CLIP = (0.9, 0.95), 1e-8, 1.0  # llm.c's, and no flag changes them
 
 
 class Outcome(NamedTuple):
@@ -19,7 +20,10 @@ class Outcome(NamedTuple):
 
 
 def take_step(run: Run) -> Outcome:
-    """A skipped update still uses up its batches, and moves the schedule on."""
+    """Learn from the next batches, unless there is a reason to skip, and advance `run.step`.
+
+    A skipped update still uses up its batches, and moves the schedule on.
+    """
     s = run.settings
     if s.overfit:
         run.loader.reset()
