@@ -15,6 +15,7 @@ from gpt2course.checking.definition import check
 from gpt2course.checking.kernels import Launched, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Failed, Trial
+from gpt2course.checks.a3_unset_variables import require_numbers
 from gpt2course.probes import a3_first_kernel as probes
 
 WARP, PACK_BYTES = 32, 16
@@ -32,6 +33,11 @@ _GUARD = (
 _SIXTEEN = (
     "All 16 bytes must move, and no more: count with `PACK`, not 4 or 8. `memcpy` takes its "
     "destination first, and its size in bytes, not in elements."
+)
+
+_CONVERT = (
+    "It works for floats, but not for bf16. Then a pack has 8 numbers, and each must be "
+    "converted between `real` and `float`: copying its bytes is not enough."
 )
 
 _TABULATE = """#include "gelu.cuh"
@@ -182,13 +188,8 @@ def _tabulated(trial: Trial, x: np.ndarray) -> Launched:
 def pack(trial: Trial) -> None:
     """A pack loaded, and stored, by one 128-bit access"""
     threads = WARP + trial.sizes(1)[0]
-    with _otherwise(_SIXTEEN):
-        _pack_case(trial, threads, bf16=False)
-    with _otherwise(
-        "It works for floats, but not for bf16. Then a pack has 8 numbers, and each must be "
-        "converted between `real` and `float`: copying its bytes is not enough."
-    ):
-        _pack_case(trial, threads, bf16=True)
+    _pack_case(trial, threads, bf16=False)
+    _pack_case(trial, threads, bf16=True)
 
 
 def _pack_case(trial: Trial, threads: int, bf16: bool) -> None:
@@ -198,6 +199,8 @@ def _pack_case(trial: Trial, threads: int, bf16: bool) -> None:
 
     def moved(**arguments: object) -> Launched:
         causes = dict.fromkeys(("unwritten", "out-of-bounds"), _SIXTEEN)
+        if not (bf16 or arguments["storing"]):
+            causes["unwritten"] = f"Does `load_pack` `return` its pack? {_SIXTEEN}"
         return kernels.launch(
             trial,
             "move_packs",
@@ -221,7 +224,8 @@ def _pack_case(trial: Trial, threads: int, bf16: bool) -> None:
 
     got = moved(memory=stored, pack=trial.output(*shape), storing=0)
     first = "Every number of a pack is its first one."
-    got.close("pack", stored, {first: np.broadcast_to(stored[:, :1], shape)})
+    with _otherwise(_CONVERT if bf16 else _SIXTEEN):
+        got.close("pack", stored, {first: np.broadcast_to(stored[:, :1], shape)})
     require_one("load_pack", got.counts[0].load_requests)
 
     got = moved(memory=trial.output(*shape), pack=values, storing=1)
@@ -231,7 +235,8 @@ def _pack_case(trial: Trial, threads: int, bf16: bool) -> None:
             values.view(np.uint32) & 0xFFFF0000
         ).view(np.float32),
     }
-    got.close("memory", stored, mistakes, FLOAT32_TOLERANCE)
+    with _otherwise(_CONVERT if bf16 else _SIXTEEN):
+        got.close("memory", stored, mistakes, FLOAT32_TOLERANCE)
     require_one("store_pack", got.counts[0].store_requests)
 
 
@@ -327,6 +332,7 @@ def gelu_backward(trial: Trial) -> None:
         got = kernels.launch(
             trial, "gelu_backward", blocks, threads, arguments, bf16=bf16, causes=causes
         )
+        require_numbers(got, "dx")
         got.close("dx", dout * slopes, mistakes)
         if blocks == 1:
             _require_in_place(trial, dout, x, dout * slopes)

@@ -8,8 +8,11 @@ from gpt2course.checking.definition import check
 from gpt2course.checking.kernels import ATOMICS, call, launch, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Trial
+from gpt2course.checks.a3_unset_variables import require_numbers
 
 TILE = 32
+
+_COMMA = "C reads `x[i, k]` as `x[k]`: work out one flat index."
 
 
 def _stored(trial: Trial, bf16: bool, *shape: int) -> np.ndarray:
@@ -45,7 +48,7 @@ def _naive_case(trial: Trial, M: int, N: int, K: int, with_bias: bool, bf16: boo
             if with_bias
             else "In this launch `bias` is null, and must not be read."
         ),
-        "race": f"Two threads write one output. Is the column guarded? {indices}",
+        "race": f"Two threads write one output. Is the column guarded? {indices} {_COMMA}",
         "unwritten": "Some outputs have no thread. The grid's x counts columns, up to N, and its "
         "y rows, up to M. And `out` starts as NaN: assign to it, and do not add.",
     }
@@ -62,8 +65,11 @@ def _naive_case(trial: Trial, M: int, N: int, K: int, with_bias: bool, bf16: boo
         "This reads `weight` as (K, N). It is (N, K): a row for each column of `out`.": (
             x64 @ weight.reshape(K, N) + shift
         ),
+        f"Every thread reads row 0 of `x`. {_COMMA}": product[[0] * M] + shift,
+        f"Every thread reads row 0 of `weight`. {_COMMA}": product[:, [0] * N] + shift,
         "The loop misses the last of the K products.": x64[:, :-1] @ weight.T[:-1] + shift,
     }
+    require_numbers(got, "out")
     got.close("out", product + shift, _only_in_bf16(got["out"]) if bf16 else mistakes)
 
 
@@ -140,6 +146,9 @@ def _wrong_walks(A: np.ndarray, B: np.ndarray) -> dict[str, Any]:
     def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return (a.reshape(side * TILE, -1) @ b.reshape(side * TILE, -1))[:M, :N]
 
+    def summed(subscripts: str) -> np.ndarray:
+        return np.einsum(subscripts, a, b).reshape(side * TILE, -1)[:M, :N]
+
     a, b = tiles(A), tiles(B)
     return {
         "The last, partly filled tile is missing: K need not be a multiple of TILE.": (
@@ -153,7 +162,16 @@ def _wrong_walks(A: np.ndarray, B: np.ndarray) -> dict[str, Any]:
             product(a, b.swapaxes(1, 3))
         ),
         "Within the square, `threadIdx.y` is the row and `threadIdx.x` the column.": (
-            np.einsum("aibk,bkcj->ajci", a, b).reshape(side * TILE, -1)[:M, :N]
+            summed("aibk,bkcj->ajci")
+        ),
+        "A's tile never moves. [top, left] is a corner in `out`; A's column walks along K.": (
+            summed("aick,bkcj->aicj")
+        ),
+        "B's tile never moves. [top, left] is a corner in `out`; B's row walks along K.": (
+            summed("aibk,akcj->aicj")
+        ),
+        "Neither tile moves. [top, left] is a corner in `out`; A's and B's walk along K.": (
+            -(-K // TILE) * summed("aick,akcj->aicj")
         ),
         "B's corner has its row and column swapped. Its tiles move downwards, at `left`.": (
             product(a, b.swapaxes(0, 2))
@@ -212,6 +230,7 @@ def _bias_case(trial: Trial, N: int, C: int, each: int, bf16: bool) -> None:
             sums * (np.arange(C) % pack < 4)
         ),
     }
+    require_numbers(got, "partials")
     got.close("partials", sums, mistakes)
     if got.counts[0].load_sectors * 32 > 1.5 * dout.size * (2 if bf16 else 4):
         trial.fail(

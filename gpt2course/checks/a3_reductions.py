@@ -9,6 +9,7 @@ from gpt2course.checking.definition import check
 from gpt2course.checking.kernels import ATOMICS, Launched, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Mistakes, Trial
+from gpt2course.checks.a3_unset_variables import require_numbers
 
 EPS = 1e-5
 
@@ -25,6 +26,9 @@ IDLE_THREADS = (
     "A thread with no channels must still call every block sum: the others wait for it, and "
     "read its registers. Let it take part, with zeros."
 )
+# ptxsim gives NaN to a shuffle that reads a thread which has returned.
+LEFT_EARLY = f"Or did some threads return early? {IDLE_THREADS}"
+ONE_OVER_C = "Dividing integers drops the remainder, so `1 / C` is 0."
 EVERY_ROW = (
     "There are fewer blocks than rows here. A block starts at its own number, and steps by the "
     "number of blocks."
@@ -77,8 +81,14 @@ def warp_sum(trial: Trial) -> None:
             "Each lane still has its own x. A shuffle returns the partner's value, and changes "
             "nothing itself.": x,
             "This is the mean. Return the sum.": total / 32,
+            "This tries every distance up to 31, and so counts each number many times. The "
+            "distance doubles from round to round.": _shuffled(x, list(range(1, 32))),
+            "This tries every distance from 16 down, and so counts each number many times. The "
+            "distance halves from round to round.": _shuffled(x, list(range(16, 0, -1))),
         }
-        _sums(trial, x, causes).close("sums", total, mistakes)
+        got = _sums(trial, x, causes)
+        require_numbers(got, "sums", "Or does the mask leave out some lanes? It has eight f's.")
+        got.close("sums", total, mistakes)
 
 
 @check("A3.block_sum", points=3, difficulty=2, minutes=20, banned=ATOMICS)
@@ -103,7 +113,8 @@ def _block_sum_case(trial: Trial, x: np.ndarray, race: str) -> None:
     causes = {
         "race": race,
         "uninitialized": f"This block has {x.shape[2]} warps, so only that many slots are "
-        "written. The rest hold rubbish, not zeros: do not read them.",
+        "written. The rest hold rubbish, not zeros: do not read them. And does every warp write "
+        "its own? A test for a lane needs `==`, since `=` assigns.",
         "out-of-bounds": "A block has up to 32 warps, and shared memory needs a slot for each. "
         "Is the index a warp's number, and not a thread's?",
         "divergent-barrier": "Every thread must reach each barrier, and every lane each "
@@ -123,10 +134,15 @@ def _block_sum_case(trial: Trial, x: np.ndarray, race: str) -> None:
         "Only one lane of each warp was counted. Sum within the warp before writing its slot.": (
             _shared_out(x * (np.arange(32) == 0), (2, 3))
         ),
+        "Every sum is 0. Is any slot written? A test for a lane needs `==`, since `=` assigns.": (
+            0 * total
+        ),
         "All 32 lanes read their own warp's slot. Each lane should read another one.": 32 * of_warp,
         "This is 32 times the sum: every lane had the total before the last warp_sum.": 32 * total,
     }
-    _sums(trial, x, causes).close("sums", total, mistakes)
+    got = _sums(trial, x, causes)
+    require_numbers(got, "sums", "Or is the array not __shared__? Then each thread has its own.")
+    got.close("sums", total, mistakes)
 
 
 def _pack(bf16: bool) -> int:
@@ -156,12 +172,6 @@ def _gains(trial: Trial, C: int, bf16: bool) -> dict[str, np.ndarray]:
     }
 
 
-def _require_numbers(trial: Trial, got: Launched, name: str) -> None:
-    """ptxsim gives NaN to a shuffle that reads a thread which has returned."""
-    if np.isnan(got[name]).any():
-        trial.fail(f"{name} holds NaN", mistake=f"Did some threads return early? {IDLE_THREADS}")
-
-
 def _require_layernorm(
     got: Launched,
     rows: np.ndarray,
@@ -173,9 +183,10 @@ def _require_layernorm(
     C, pack = x.shape[1], _pack(bf16)
     held = _threads(C, bf16) * pack
     mean, variance = x.mean(1), x.var(1, correction=0)
-    _require_numbers(got.trial, got, "mean")
+    require_numbers(got, "mean", LEFT_EARLY)
     means = {
         "This is the row's sum, not its mean.": x.sum(1),
+        f"Every mean is 0. {ONE_OVER_C}": 0 * mean,
         "This is divided by what the block could hold. Divide by C.": x.sum(1) / held,
         "Only the first warp's channels were summed. The row spans the block.": (
             x[:, : 32 * pack].sum(1) / C
@@ -191,9 +202,11 @@ def _require_layernorm(
         "The squares were summed, but not divided by C.": (C * variance + EPS).rsqrt(),
         "This matches a variance divided by C − 1.": (x.var(1, correction=1) + EPS).rsqrt(),
         "This is the standard deviation. `rstd` is its reciprocal.": (variance + EPS).sqrt(),
+        f"The variance came out as 0. {ONE_OVER_C}": (0 * variance + EPS).rsqrt(),
         "This matches leaving ε out.": variance.rsqrt(),
         "This matches ε added outside the square root.": 1 / (variance.sqrt() + EPS),
     }
+    require_numbers(got, "rstd")
     got.close("rstd", (variance + EPS).rsqrt(), scales)
     norm = F.layer_norm(x, (C,), eps=EPS)
     outputs = {
@@ -349,7 +362,7 @@ def _backward_case(trial: Trial, N: int, C: int, blocks: int, bf16: bool, scale:
     out = F.layer_norm(leaf, (C,), torch.tensor(weight).double(), eps=EPS)
     gradient = torch.autograd.grad(out, leaf, torch.tensor(dout).double())[0].numpy()
     norm = (x - mean) * rstd
-    _require_numbers(trial, got, "dx")
+    require_numbers(got, "dx", LEFT_EARLY)
     got.close("dx", before + gradient, _wrong_dx(before, dout, weight, norm, rstd, bf16))
     _require_parts(got, "dweight", dout * norm, weight, {"`x` is not normalised here.": dout * x})
     _require_parts(got, "dbias", dout.astype(np.float64), weight, {})
@@ -363,12 +376,18 @@ def _wrong_dx(
     rstd: np.ndarray,
     bf16: bool,
 ) -> Mistakes:
-    def routes(dnorm: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        along = (dnorm * norm).mean(1, keepdims=True)
-        return rstd * dnorm, -rstd * dnorm.mean(1, keepdims=True), -rstd * norm * along
+    C = len(weight)
+
+    def routes(dnorm: np.ndarray, span: int = C) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The two sums each run over `span` neighbouring channels."""
+        level, along = (
+            terms.reshape(len(terms), -1, span).sum(2).repeat(span, 1) / C
+            for terms in (dnorm, dnorm * norm)
+        )
+        return rstd * dnorm, -rstd * level, -rstd * norm * along
 
     direct, by_mean, by_variance = routes(dout * weight)
-    gradient, C = direct + by_mean + by_variance, len(weight)
+    gradient = direct + by_mean + by_variance
     share = C / (_threads(C, bf16) * _pack(bf16))
     return {
         "This overwrites dx, which already holds the residual stream's gradient. Load it, and "
@@ -376,7 +395,11 @@ def _wrong_dx(
         "dx is as it was: the new pack was never stored.": before,
         "The route through the mean is missing.": before + direct + by_variance,
         "The route through the variance is missing.": before + direct + by_mean,
-        "This treats mean and rstd as constants, but both depend on x.": before + direct,
+        f"Both of the terms with a sum over j are missing, or came out as 0. {ONE_OVER_C}": (
+            before + direct
+        ),
+        "Each thread used only its own part of the two sums. `block_sum` returns the row's total, "
+        "and leaves its argument as it was.": before + sum(routes(dout * weight, _pack(bf16))),
         "The two block sums were not divided by C.": before + direct + C * (by_mean + by_variance),
         "The two block sums are divided by what the block could hold. Divide by C.": (
             before + direct + share * (by_mean + by_variance)

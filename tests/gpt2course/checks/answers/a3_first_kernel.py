@@ -48,6 +48,12 @@ MISTAKES = [
             "gradient[k] = float(dx[i + k]) * float(dout[i + k]); }",
         ],
     ),
+    (PACK, "`return` its pack", ["return pack;", ""]),
+    (
+        BACKWARD,
+        "before it is set",
+        ["gradient[k] *= gelu_slope(input[k]);", "{ float d; gradient[k] *= d + input[k]; }"],
+    ),
 ]
 
 OTHER_RIGHT_ANSWERS = [

@@ -20,6 +20,14 @@ MISTAKES = [
     (BIAS, "last row alone", ["sum[k] +=", "sum[k] ="]),
     (BIAS, "PACK is 8", ["k < PACK", "k < 4"]),
     (BIAS, "its own row of `partials`", ["(size_t)blockIdx.y * C + column", "column"]),
+    (NAIVE, "row 0 of `x`", ["x[row * K + k]", "x[row, k]"]),
+    (NAIVE, "row 0 of `weight`", ["weight[column * K + k]", "weight[column, k]"]),
+    (NAIVE, "one flat index", ["out[row * N + column]", "out[row, column]"]),
+    (NAIVE, "before it is set", ["sum = bias ? float(bias[column]) : 0.0f", "sum"]),
+    (TILED, "A's tile never moves", ["top, start", "top, left"]),
+    (TILED, "B's tile never moves", ["start, left", "top, left"]),
+    (TILED, "Neither tile moves", ["top, start", "top, left", "start, left", "top, left"]),
+    (BIAS, "before it is set", ["Pack sum = {};", "Pack sum;"]),
 ]
 
 OTHER_RIGHT_ANSWERS = [

@@ -40,6 +40,25 @@ MISTAKES = [
     (BACKWARD, "not divided by C", ["(sum) / C", "(sum)", "(along) / C", "(along)"]),
     (BACKWARD, "last row", ["dweight[k] +=", "dweight[k] ="]),
     (BACKWARD, "before the gains", ["dbias[k] += dy[k]", "dbias[k] += dy[k] * w[k]"]),
+    (WARP, "eight f's", ["0xffffffff, x, distance", "0xfffffff, x, distance"]),
+    (WARP, "distance halves", ["distance /= 2", "distance--"]),
+    (
+        WARP,
+        "distance doubles",
+        ["= 16; distance > 0; distance /= 2", "= 1; distance < 32; distance++"],
+    ),
+    (BLOCK, "not __shared__", ["__shared__ float", "float"]),
+    (BLOCK, "`=` assigns", ["lane == 0", "lane = 0"]),
+    (NORMALISE, "Every mean is 0", ["block_sum(sum) / C", "1 / C * block_sum(sum)"]),
+    (NORMALISE, "variance came out as 0", [SQUARES, "1 / C * block_sum(squares)"]),
+    (NORMALISE, "before it is set", ["squares = 0.0f", "squares"]),
+    (
+        BACKWARD,
+        "`1 / C` is 0",
+        ["(sum) / C", "(sum) * (1 / C)", "(along) / C", "(along) * (1 / C)"],
+    ),
+    (BACKWARD, "only its own part", ["block_sum(sum)", "sum", "block_sum(along)", "along"]),
+    (BACKWARD, "before it is set", ["sum = 0.0f", "sum"]),
 ]
 
 OTHER_RIGHT_ANSWERS = [
