@@ -360,6 +360,9 @@ def _keys_mistakes(
             (A * (dweights - delta.mT) * scale).mT @ q
         ),
         "This sums keys. A score's slope with respect to its key is the query.": ddots.mT @ k,
+        "This sums the thread's own key. A key's gradient is a sum of the queries that saw it.": (
+            ddots.sum(-2)[..., None] * k
+        ),
         "`dweight` pairs query t's `dy` with this thread's own value, not with value t.": (
             (A * ((dy * v).sum(-1, keepdim=True) - delta) * scale).mT @ q
         ),

@@ -84,6 +84,8 @@ SOFTMAX_SLIPS = MASK_SLIPS | {
     "unscaled": "The dot products were not multiplied by SCALE.",
     "scaled late": "The maximum is of the raw dot products. Scale them before you compare them.",
     "from zero": "The search for a maximum starts from 0, but every score can be negative.",
+    "one from zero": "The search for the second row's maximum starts from 0. An array's braces "
+    "need a value for each element: those that are left out start at 0.",
     "zero score": "A hidden key has the score 0 here, and exp(0 - max) is not 0.",
     "masked late": "The maximum includes keys from the future. If one of those is huge, every "
     "true weight underflows to 0. Mask first.",
@@ -116,6 +118,8 @@ GRADIENT_SLIPS = MASK_SLIPS | {
     "of the score": "This is the gradient of the score. The dot product was multiplied by SCALE "
     "to make that, so its gradient needs the factor too.",
     "gradient unmasked": "The weights are masked, but their gradients use the unmasked ones.",
+    "hidden kept": "A hidden key's `dweights` was left as it came. Its gradient is 0, and that "
+    "must be written too.",
     "dot for weight": "The gradient is multiplied by the dot product, and not by the weight.",
 }
 
@@ -237,7 +241,7 @@ def _softmax_case(
     not_finite = "An exponent is huge or undefined. Raise the maximum before making any weight."
     slips, otherwise = SOFTMAX_SLIPS, ""
     if place.first_query == 0:  # the last case: any other slip would have shown already
-        slips = {slip: slips[slip] for slip in ("from zero", "masked late")}
+        slips = {slip: slips[slip] for slip in ("from zero", "one from zero", "masked late")}
         otherwise = (
             "The earlier strips were right. In this one the scores are near ±100, and some lanes "
             "hold only hidden keys. Those too must shuffle, outside the mask's `if`."
@@ -259,6 +263,7 @@ def _agreed(own: np.ndarray, slip: str) -> np.ndarray:
         "whole warp": np.repeat(own.reshape(2, 32).max(axis=1), 32).reshape(16, 4),
         "both rows": np.maximum(of_row, np.roll(of_row, 8, axis=0)),
         "from zero": np.maximum(of_row, 0),
+        "one from zero": np.vstack([of_row[:8], np.maximum(of_row[8:], 0)]),
     }
     return wrong.get(slip, of_row)
 
@@ -354,6 +359,8 @@ def _gradients(place: Place, before: Arrays, slip: str = "") -> Arrays:
     weights = np.where(place.seen(slip), unmasked, 0)
     factor = {"gradient unmasked": unmasked, "dot for weight": dots}.get(slip, weights)
     dscores = factor * (before["dweights"] - (0 if slip == "no delta" else delta))
+    if slip == "hidden kept":
+        dscores = np.where(place.seen(), dscores, before["dweights"] / SCALE)
     return {"scores": weights, "dweights": dscores * (1 if slip == "of the score" else SCALE)}
 
 

@@ -52,6 +52,9 @@ def _norm_case(trial: Trial, x: np.ndarray, blocks: int, threads: int) -> None:
         "The stride is one block here, and should be the whole grid.": (
             sum(squares[block * threads :].sum() for block in range(blocks))
         ),
+        "The start counts floats, but the stride counts float4s, so the turns overlap.": (
+            sum(squares[t :: blocks * threads // 4].sum() for t in range(blocks * threads))
+        ),
         "This is thread 0's sum alone. Use what `block_sum` returns.": squares[::threads].sum(),
         "This is the first warp's sum alone. `block_sum` covers the whole block.": (
             squares[place % threads < 32].sum()
@@ -119,11 +122,18 @@ def _require_neighbours(trial: Trial, x: np.ndarray, results: np.ndarray) -> Non
     kept, dropped = divmod(int(x.view(np.uint32)), _GAP)
     steps = (results.view(np.uint32) // _GAP).astype(np.int64) - kept
     if len(strays := results[(steps != 0) & (steps != 1)]):
-        if len(np.unique(results)) > 2:
+        if not results.view(np.uint32).any():
             mistake = (
-                "The noise reaches the bits that are kept. Use only 16 of its bits, and mind the "
-                "brackets: `+` binds more tightly than `&`."
+                "The upper half of the bits is lost. Mind the brackets: `+` binds more tightly "
+                "than `&`, so `a + b & c` masks the whole sum."
             )
+        elif results[0].view(np.uint32) // _GAP == dropped:  # the first draw has no noise
+            mistake = (
+                "This is the lower half of the bits. `__ushort_as_bfloat16` takes the lowest 16, "
+                "so the upper half must be moved down first."
+            )
+        elif len(np.unique(results)) > 2:
+            mistake = "The noise reaches the bits that are kept. Use only 16 of its bits."
         else:
             mistake = (
                 "The result is the upper half of the float's bits. A cast converts a value; "
@@ -269,6 +279,11 @@ def _require_rounded(trial: Trial, got: Launched, offset: int, seed: int) -> Non
         "`round_weight` needs the parameter's place in the whole model, which counts from "
         "`offset`.": ways["no_offset"],
     }
+    if np.allclose(got["weight"], master, rtol=2.0**-7, atol=0):
+        mistakes[
+            "Each weight is a neighbour of its master, but was rounded with the wrong noise. "
+            "`round_weight` needs this very parameter's place in the model, and then `seed`."
+        ] = got["weight"]
     trial.equal("weight", got["weight"], ways["right"], mistakes)
 
 

@@ -103,7 +103,8 @@ def _scatter_case(trial: Trial, V: int, N: int, C: int, threads: int, bf16: bool
     before, dout = trial.normal(V, C), rounded(trial.normal(N, C), bf16)
     causes = {
         "race": "Two threads add to one element of `dwte`. A block owns its token's row, and its "
-        "threads share out the channels, not the group's rows.",
+        "threads share out the channels, not the group's rows. A thread's channels are a whole "
+        "block apart, and a block need not have 32 threads.",
         "out-of-bounds": "A group ends just before `starts[v + 1]`, and a block may have more "
         "threads than channels. Look at where each of your loops stops.",
     }
@@ -201,9 +202,10 @@ def _classifier_case(
     )
     z = torch.tensor(logits).double()
     one_hot = torch.nn.functional.one_hot(torch.tensor(targets).long(), Vp).double()
-    _judge_losses(launched, z, one_hot, V, scale, threads, pack=8 if bf16 else 4)
+    pack = 8 if bf16 else 4
+    _judge_losses(launched, z, one_hot, V, scale, threads, pack)
     if gradient:
-        _judge_gradient(launched, z, one_hot, V, scale)
+        _judge_gradient(launched, z, one_hot, V, scale, threads, pack)
     elif not np.array_equal(launched["logits"], logits):
         trial.fail(
             "it changed the logits, although `gradient` was false",
@@ -259,20 +261,47 @@ def _judge_losses(
 
 
 def _judge_gradient(
-    launched: Launched, z: torch.Tensor, one_hot: torch.Tensor, V: int, scale: float
+    launched: Launched,
+    z: torch.Tensor,
+    one_hot: torch.Tensor,
+    V: int,
+    scale: float,
+    threads: int,
+    pack: int,
 ) -> None:
-    padding = torch.arange(z.shape[1]) >= V
+    column, target = torch.arange(z.shape[1]), one_hot.argmax(1, keepdim=True)
+    padding = column >= V
     unmasked = (z - z[:, :V].logsumexp(1, keepdim=True)).exp()
     probs = unmasked.masked_fill(padding, 0)
     expected = scale * (probs - one_hot)
-    if launched["logits"][:, V:].any() and not np.array_equal(launched["logits"], z.numpy()):
+    owner = column // pack % threads
+    of_thread, largest = (  # the sum and the maximum of the thread that holds each column
+        torch.zeros_like(probs).scatter_reduce(1, owner.expand_as(probs), probs, how)[:, owner]
+        for how in ("sum", "amax")
+    )
+    own_sum = "Each thread divided by its own sum. Use the row's, which `block_sum` returns."
+    # These spoil the padding too, for a reason that is not the padding's.
+    in_padding = {
+        "The logits are as they were: the gradient was never stored.": z,
+        "The target is compared with a place in the pack, and should be with a column.": (
+            scale * (probs - (column % pack == target).double())
+        ),
+        "The target is compared with the pack's first column, and should be with each one.": (
+            scale * (probs - (column - column % pack == target).double())
+        ),
+    }
+    explained = any(np.allclose(launched["logits"], x, atol=1e-4) for x in in_padding.values())
+    if launched["logits"][:, V:].any() and not explained:
         launched.trial.fail(
             "the padding of the logits is not 0 afterwards",
             mistake="The second pass must also go all the way to Vp, and hide the padding as the "
             "first does.",
         )
-    mistakes = {
-        "The logits are as they were: the gradient was never stored.": z,
+    mistakes = in_padding | {
+        own_sum: scale * (probs / of_thread - one_hot),
+        f"{own_sum} Its own is not even measured from the row's maximum.": (
+            scale * (probs * largest / probs.amax(1, keepdim=True) / of_thread - one_hot)
+        ),
         "The 1 was not subtracted at the target.": scale * probs,
         "`scale` was not applied.": probs - one_hot,
         "`scale` multiplies the target's 1 as well as the probabilities.": scale * probs - one_hot,

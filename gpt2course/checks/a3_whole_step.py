@@ -34,8 +34,8 @@ _ERRORS = {
     "There is no residual to undo: the one gradient of the stream already is the gradient of "
     "the branch's output.": "no attribute 'residual_backward'",
     "Attention keeps no weights here, only `lse`.": "KeyError: 'att'",
-    "There is no such buffer. The docstring and the tables above list those that there "
-    "are.": "KeyError",
+    "There is no such name. Buffers are named as the figures' boxes are, and a product's "
+    "parameters after its call, as in `fcw` and `fcb`.": "KeyError",
     "An operation was given too few arguments. Count them against the table: "
     "`attention_backward` has five, and the fused layer norm eight.": "missing a required argument",
     "The operations return nothing: each fills its first arguments.": "NoneType",

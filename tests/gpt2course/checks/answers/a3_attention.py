@@ -25,6 +25,7 @@ MISTAKES = [
     (KEYS, "`lse` is taken at the key's", ["lse[statistic(t", "lse[statistic(s"]),
     (KEYS, "`delta` is taken at the key's", ["delta[statistic(t", "delta[statistic(s"]),
     (KEYS, "gradient was not divided", ["T)]) * rsqrtf(HS)", "T)])"]),
+    (KEYS, "thread's own key", ["ddot * float(q[t][c])", "ddot * float(k[s][c])"]),
     (KEYS, "was added to", ["dv[s][c] = real(", "dv[s][c] = real(float(dv[s][c]) + "]),
 ]
 

@@ -15,6 +15,7 @@ MISTAKES = [
     (SOFTMAX, "its own position", ["<= first_query", "< first_query"]),
     (SOFTMAX, "has the score 0", [": -INFINITY;", ": 0.0f;"]),
     (SOFTMAX, "starts from 0", ["{-INFINITY, -INFINITY}", "{}"]),
+    (SOFTMAX, "a value for each element", ["{-INFINITY, -INFINITY}", "{-INFINITY}"]),
     (SOFTMAX, "did not shrink", ["mixed[i] *= shrink[half_of(i)];", ""]),
     (SOFTMAX, "the kernel has four", ["+ row_of(i)", "+ threadIdx.x / 4 + 8 * half_of(i)"]),
     (GRADIENTS, "treats the rows as queries", ["= transposed ?", "= false ?"]),
@@ -22,6 +23,7 @@ MISTAKES = [
     (GRADIENTS, "place in the strip", ["lse[query]", "lse[first_query + query]"]),
     (GRADIENTS, "gradient of the score", ["delta[query]) * SCALE", "delta[query])"]),
     (GRADIENTS, "use the unmasked ones", ["= scores[i] * (dw", "= weight * (dw"]),
+    (GRADIENTS, "left as it came", ["dweights[i] = ", f"if ({SEEN}) dweights[i] = "]),
     (GRADIENTS, "Infinity times 0", [f"{SEEN} ? weight : 0.0f", f"weight * float({SEEN})"]),
 ]
 

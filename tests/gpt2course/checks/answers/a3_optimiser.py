@@ -2,6 +2,7 @@ NORM, ROUND, ADAMW = "A3.sum_of_squares", "A3.stochastic_round", "A3.adamw"
 
 MISTAKES = [
     (NORM, "stride is one block", ["gridDim.x * blockDim.x * 4", "blockDim.x * 4"]),
+    (NORM, "the turns overlap", ["gridDim.x * blockDim.x * 4", "gridDim.x * blockDim.x"]),
     (NORM, "Use what `block_sum` returns", ["sum = block_sum(sum)", "block_sum(sum)"]),
     (NORM, "took a square root", ["= sum;", "= sqrtf(sum);"]),
     (NORM, "multiple of 4 floats", ["threadIdx.x) * 4", "threadIdx.x)"]),
@@ -11,6 +12,8 @@ MISTAKES = [
         ["*reinterpret_cast<const float4*>(x + i)", "{x[i], x[i + 1], x[i + 2], x[i + 3]}"],
     ),
     (ROUND, "Use only 16 of its bits", ["(noise & 0xffff)", "noise"]),
+    (ROUND, "masks the whole sum", ["(noise & 0xffff)", "noise & 0xffff"]),
+    (ROUND, "moved down first", ["bits >> 16", "bits"]),
     (ROUND, "never changes the result", ["(noise & 0xffff)", "0x8000"]),
     (ROUND, "uniform over exactly", ["0xffff", "0x7fff"]),
     (ROUND, "before any arithmetic", ["if (!isfinite(x)) return __float2bfloat16(x);", ""]),
@@ -19,6 +22,7 @@ MISTAKES = [
     (ADAMW, "ε inside", ["correction2) + eps)", "correction2 + eps))"]),
     (ADAMW, "`v` was never stored", ["v[i] = square;", ""]),
     (ADAMW, "place in the whole model", ["offset + i", "i"]),
+    (ADAMW, "the wrong noise", ["offset + i", "offset"]),
     (ADAMW, "the nearest bf16", ["round_weight(p, offset + i, seed)", "real(p)"]),
 ]
 

@@ -24,6 +24,7 @@ MISTAKES = [
     (BACKWARD, "was overwritten", ["c] += sum", "c] = sum"]),
     (BACKWARD, "a place in `order`", ["(size_t)order[i]", "(size_t)i"]),
     (BACKWARD, "one channel only", ["c += blockDim.x", "c += C"]),
+    (BACKWARD, "need not have 32 threads", ["c += blockDim.x", "c += 32"]),
     (BACKWARD, "not set back to 0", ["float sum = 0.0f;", "", "return;", "return; float sum = 0;"]),
     (BACKWARD, "Keep it in a float", ["sum += float(", "sum = (float)(real)(sum + (float)"]),
     (BACKWARD, "atomicAdd", ["dwte[(size_t)blockIdx.x * C + c] += sum", "atomicAdd(dwte, sum)"]),
@@ -32,6 +33,14 @@ MISTAKES = [
     (CLASSIFIER, "read it before a barrier", ["- of_target", "- float(row[target])"]),
     (CLASSIFIER, "rounded to 0", [LOSS, "-logf(__expf(of_target - softmax.max) / sum)"]),
     (CLASSIFIER, "the target's 1 as well", ["? scale :", "? 1.0f :"]),
+    (CLASSIFIER, "a place in the pack", ["c + k == target", "k == target"]),
+    (CLASSIFIER, "the pack's first column", ["c + k == target", "c == target"]),
+    (CLASSIFIER, "divided by its own sum", ["scale / sum", "scale / softmax.sum"]),
+    (
+        CLASSIFIER,
+        "not even measured",
+        [AGREE, f"float own = softmax.sum; {AGREE}", "scale / sum", "scale / own"],
+    ),
     (CLASSIFIER, "all the way to Vp", ["c < Vp", "c < V"]),
     (CLASSIFIER, "may read it twice", ["Softmax softmax;", MAXIMUM_FIRST]),
 ]

@@ -11,6 +11,7 @@ MISTAKES = [
     (FORWARD, "sum comes first", ['a["middle"], a["ln2"],', 'a["ln2"], a["middle"],']),
     (FORWARD, "is a race", ['forward(a["branch"], a["atty"]', 'forward(a["atty"], a["atty"]']),
     (FORWARD, "from the layer norm", ['a["qkv"], a["ln1"]', 'a["qkv"], a["x"]']),
+    (FORWARD, "after its call", ['p["fcw"]', 'p["fchw"]']),
     (BACKWARD, "depends on its input", ['d["fch"], a["fch"])', 'd["fch"], a["fch_gelu"])']),
     (BACKWARD, "that this layer norm read", ['a["middle"], p["ln2w"]', 'a["ln2"], p["ln2w"]']),
     (
