@@ -127,7 +127,7 @@ def ring_reduce_scatter(trial: Trial) -> None:
         rows, slices = trial.normal(W, n, mean=2), _slices(trial, W, n)
         got = _run_ring(trial, rows)
         owned = np.concatenate([row[own] for row, own in zip(got["rows"], slices, strict=True)])
-        name = f"the sum, put together from {W} ranks' own slices of {n} numbers,"
+        name = f"the sum in the {W} ranks' own slices"
         with _blaming(_reduce_mistake(rows, got, slices) + _uneven(W, n)):
             trial.close(name, owned, rows.sum(axis=0, dtype=np.float64))
         _require_ring(trial, got["records"], n)
@@ -175,6 +175,7 @@ _JOIN_ERRORS = {
     "The order of the arguments is the world size, the id, the rank.": "bytes, not int",
     "`share` returns a list, with an entry from each rank. Pick the id out of it.": "not list",
     "Only rank 0 has the id. Every rank must take rank 0's entry of what `share` returns.": "None",
+    "Give NCCL its arguments by position: CuPy has other names for them.": "unexpected keyword",
     "Only rank 0 set this variable. The others must share something too.": "UnboundLocalError",
 }
 

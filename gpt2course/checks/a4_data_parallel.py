@@ -152,7 +152,7 @@ def _block_case(
                 summed(rank, np.minimum(np.union1d(own, own + 1), len(total) - 1))
             ),
         }
-        name = f"grads on rank {rank} of {W}, for layer={layer},"
+        name = f"grads on rank {rank} of {W} (layer={layer})"
         trial.close(name, got["grads"], summed(rank, own), mistakes)
         if got["sent"] > len(own):
             trial.fail(
@@ -190,6 +190,9 @@ def _scripted_case(trial: Trial, gradients: np.ndarray, losses: np.ndarray) -> N
     errors = {
         "The engine always calls `block_done`. To have nothing happen, give it a function that "
         "does nothing; and pass `reduce` itself, without calling it.": "object is not callable",
+        "A meeting carries only what JSON can hold. Make the number a Python float.": (
+            "JSON serializable"
+        ),
         "The engine calls `block_done` with one argument, the layer.": "0 positional arguments",
         "Every rank must call `share` and `reduce`: one that stays out leaves the others "
         "waiting.": "Deadlock",
@@ -204,7 +207,7 @@ def _scripted_case(trial: Trial, gradients: np.ndarray, losses: np.ndarray) -> N
     gradients, losses = gradients.astype(np.float64), losses.astype(np.float64)
     mean = gradients.mean(axis=(0, 1))
     for rank, got in enumerate(results):
-        where = f"on rank {rank} of {W}, with passes={passes},"
+        where = f"on rank {rank} of {W} (passes={passes})"
         _require_batches(trial, got, passes)
         if W > 1:
             _require_schedule(trial, got["reductions"], passes, L=rows - 1)
@@ -217,6 +220,10 @@ def _scripted_case(trial: Trial, gradients: np.ndarray, losses: np.ndarray) -> N
             "The last step's gradients are still in it: zero them first.": mean + W * stale,
             "The scale allows for the passes, but not for the ranks. `reduce` only sums.": mean * W,
             "The scale allows for the ranks, but not for the passes.": mean * passes,
+            "The scale multiplies by W, and should divide. Are brackets missing?": mean * W**2,
+            "The scale multiplies by the passes, and should divide. Are brackets missing?": (
+                mean * passes**2
+            ),
             "This is the sum over all the batches: `scale` should make it their mean.": (
                 mean * W * passes
             ),

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.kernels import require_gpu
-from gpt2course.checking.trial import Trial
+from gpt2course.checking.trial import Failed, Trial
 from gpt2course.probes import a4_zero as probes
 
 Bounds = list[tuple[int, int]]
@@ -41,7 +41,8 @@ def shard_bounds(trial: Trial) -> None:
         if not all(len(pair) == 2 and all(type(end) is int for end in pair) for pair in got):
             trial.fail(
                 f"it should return two integers, but gave {got[0]!r}",
-                mistake="Bounds index an array, so they cannot be floats, and `/` makes floats.",
+                mistake="Bounds index an array, so they cannot be floats. `/` and `np.floor` "
+                "both give floats.",
             )
         name = f"the list of bounds for {n} items and {W} ranks"
         trial.equal(name, got, _bounds(n, W), _wrong_bounds(n, W))
@@ -71,6 +72,9 @@ def _wrong_bounds(n: int, W: int) -> dict[str, Bounds]:
         ),
         "The slices all have one length, so there are gaps. Each stops at the next cut.": [
             (start, start + size) for start, _ in right
+        ],
+        "Brackets are missing: the next cut multiplies n by the whole of rank + 1.": [
+            (start, n * r + 1 // W) for r, (start, _) in enumerate(right)
         ],
         "`stop` is one past the last item, as in a Python slice.": [(a, b - 1) for a, b in right],
         "The second number is where the slice stops, not its length.": [
@@ -131,6 +135,9 @@ def _owned_case(trial: Trial, pieces: Pieces, rank: int, W: int) -> None:
             "This cuts `piece.stop` items. A piece's length is less than that.": [
                 tuple(a + end for end in _bounds(b, W)[rank]) for *_, a, b in pieces
             ],
+            "`len(piece)` is 4, the number of its fields. Its length comes from its two ends.": [
+                tuple(a + end for end in _bounds(4, W)[rank]) for *_, a, _ in pieces
+            ],
             "The two addresses have changed places.": in_state,
         },
     )
@@ -164,7 +171,14 @@ def sharded_norm(trial: Trial) -> None:
 
 def _norm_case(trial: Trial, n: int, W: int) -> None:
     grads, stale = trial.normal(W, n), [trial.normal(b - a, std=9) for a, b in _bounds(n, W)]
-    with trial.errors_mean({_ALL_MUST_CALL: "Deadlock"}):
+    errors = {
+        _ALL_MUST_CALL: "Deadlock",
+        "A meeting carries only what JSON can hold, which leaves out arrays and numpy's float32. "
+        "`engine.squared_norm` gives a Python float.": "JSON serializable",
+        "`wait` belongs to the communicator.": "no attribute 'wait'",
+        "`share` belongs to the meeting.": "no attribute 'share'",
+    }
+    with trial.errors_mean(errors):
         got = trial.probe(probes.norm, grads=grads, stale=stale)
     total = grads.sum(axis=0, dtype=np.float64)
     shards = [total[a:b] for a, b in _bounds(n, W)]
@@ -184,7 +198,7 @@ def _norm_case(trial: Trial, n: int, W: int) -> None:
         }
         trial.close(f"the norm on rank {rank} of {W}", norm, whole, mistakes)
         squared = {"The update still needs `grads`: leave it as it arrived.": shards[rank] ** 2}
-        trial.close(f"grads on rank {rank}, afterwards,", buffer, shards[rank], squared)
+        trial.close(f"grads on rank {rank} afterwards", buffer, shards[rank], squared)
 
 
 def _adamw(
@@ -207,11 +221,24 @@ def sharded_update(trial: Trial) -> None:
     """AdamW on a rank's own slices, then the all-gather"""
     for W, has_masters in ((1, False), (2, False), (3, True), (2, True), (3, False)):
         _update_case(trial, W, has_masters)
+    try:
+        with trial.errors_mean({_PAIRED: "Error"}):
+            _update_case(trial, 1, False, joined=True)
+    except Failed as failed:
+        raise Failed(failed.message, failed.detail, _PAIRED) from None
 
 
+_PAIRED = (
+    "It works until a tensor's layers are joined into one `Owned`, as they are with ZeRO off. "
+    "Do not pair `owned` with `pieces`: take each name and address from the `Owned` itself."
+)
 _UPDATE_ERRORS = {
     "The weights are addressed by `in_model`, and the rank's state by `in_state`. One of the "
-    "arrays was cut with the other address, or not cut.": "differ in length",
+    "arrays was cut with the other address, or not cut, or cut again after `masters_of`.": (
+        "differ in length"
+    ),
+    "`offset` is one number: where the slice starts in the model.": "offset must be",
+    "A `slice` has no `len`. Compare its `start` with its `stop`.": "'slice' has no len",
     "This rank's slice of a short piece is empty. Pass over it.": "nothing to launch",
     "`all_gather` takes a list: one array for each piece.": "list of arrays",
     "The ranks gathered arrays of different lengths. Each hands over every piece whole, and not "
@@ -222,7 +249,7 @@ _UPDATE_ERRORS = {
 }
 
 
-def _update_case(trial: Trial, W: int, has_masters: bool) -> None:
+def _update_case(trial: Trial, W: int, has_masters: bool, joined: bool = False) -> None:
     pieces = _pieces(trial)
     N, step, scale = pieces[-1][3], trial.sizes(1, 2, 5)[0], float(trial.rng.uniform(0.3, 0.7))
     masters, m, v, grads = trial.normal(N), trial.normal(N), trial.normal(N) ** 2, trial.normal(N)
@@ -235,6 +262,9 @@ def _update_case(trial: Trial, W: int, has_masters: bool) -> None:
         for i in indices
     ]
     slices = [list(zip([p[0] for p in pieces], *both, strict=True)) for both in addresses]
+    if joined:  # the two layers of ln1w, on a rank that is alone
+        both_layers = pieces[1][2], pieces[2][3]
+        slices[0][1:3] = [("ln1w", both_layers, both_layers)]
     job = {"weights": weights, "rounding": rounding, "pieces": pieces, "settings": SETTINGS}
     with trial.errors_mean(_UPDATE_ERRORS):
         got = trial.probe(

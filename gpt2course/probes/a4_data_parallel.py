@@ -1,5 +1,6 @@
 """Probes for A4/02_data_parallel. All but the last run their ranks as threads."""
 
+import json
 import tracemalloc
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
@@ -10,6 +11,15 @@ import numpy as np
 from gpt2course.probes.threads import ThreadRank, run_threads
 
 PieceFields = tuple[str, int | None, int, int]
+
+
+def meeting_of(thread: ThreadRank) -> Any:
+    """A meeting and nothing more. As over TCP, it carries only what JSON can hold."""
+
+    def share(value: Any) -> list[Any]:
+        return [json.loads(text) for text in thread.share(json.dumps(value))]
+
+    return SimpleNamespace(rank=thread.rank, world_size=thread.world_size, share=share)
 
 
 class _Watched:
@@ -143,16 +153,14 @@ def scripted_step(
     def work(thread: ThreadRank) -> dict[str, Any]:
         engine: Any = _Scripted(stale, gradients[thread.rank], losses[thread.rank])
         loader: Any = SimpleNamespace(next_batch=engine.next_batch, B=2, T=3)
-        meeting: Any = SimpleNamespace(share=thread.share)
-        for holder in (loader, meeting):
-            holder.rank, holder.world_size = thread.rank, thread.world_size
+        loader.rank, loader.world_size = thread.rank, thread.world_size
         grads, reductions = engine.grads, []
 
         def reduce(layer: int | None) -> None:
             reductions.append((layer, len(engine.batches), engine.rows_done))
             thread.all_reduce([engine.buffer[-1 if layer is None else layer]])
 
-        loss = accumulate(engine, loader, losses.shape[1], meeting, reduce)
+        loss = accumulate(engine, loader, losses.shape[1], meeting_of(thread), reduce)
         thread.wait()
         return {
             "loss": loss,

@@ -1,9 +1,11 @@
 """Probes for A4/03_zero. A piece travels as (name, layer, start, stop), and a slice as its ends."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from gpt2course.probes.a4_data_parallel import meeting_of
 from gpt2course.probes.threads import ThreadRank, run_threads
 
 
@@ -22,6 +24,8 @@ class _Engine:
             raise ValueError(f"the five arrays differ in length: {[len(a) for a in state]}")
         if not len(weights):
             raise ValueError("there is nothing to launch a kernel on")
+        if not isinstance(offset, int | np.integer):
+            raise TypeError(f"offset must be an integer, not {type(offset).__name__}")
         lr, beta1, beta2, eps, weight_decay = settings
         grads *= grad_scale
         m += (1 - beta1) * (grads - m)
@@ -53,9 +57,12 @@ def norm(grads: np.ndarray, stale: list[np.ndarray]) -> list[Any]:
     from gpt2lib.distributed.zero import sharded_norm
 
     def work(me: ThreadRank) -> Any:
-        mine, engine = stale[me.rank], _Engine(np.empty(0), np.empty(0))
+        mine = stale[me.rank]
+        engine: Any = _Engine(np.empty(0), np.empty(0))
+        names = "rank", "world_size", "all_reduce", "all_gather", "exchange", "wait"
+        communicator: Any = SimpleNamespace(**{name: getattr(me, name) for name in names})
         me.reduce_scatter([mine], [grads[me.rank]])
-        return sharded_norm(engine, mine, me, me), mine  # type: ignore[arg-type]
+        return sharded_norm(engine, mine, meeting_of(me), communicator), mine
 
     return run_threads(work, len(grads))
 

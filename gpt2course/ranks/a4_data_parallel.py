@@ -88,7 +88,7 @@ def train(
     with replica(job, meeting) as (engine, loader):
         update, reduce = _Updater(engine), _reducer(engine, communicator)
         for _ in range(steps):
-            losses.append(accumulate(engine, loader, passes, meeting, reduce))
+            losses.append(float(accumulate(engine, loader, passes, meeting, reduce)))
             communicator.wait()
             norms.append(engine.squared_norm(engine.grads) ** 0.5)
             update()

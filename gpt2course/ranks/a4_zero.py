@@ -54,8 +54,8 @@ def train(
         loader.reset()
         losses, norms = [], []
         for step in range(1, steps + 1):
-            losses.append(accumulate(engine, loader, 1, meeting, optimiser.reduce))
-            norms.append(optimiser.norm())
+            losses.append(float(accumulate(engine, loader, 1, meeting, optimiser.reduce)))
+            norms.append(float(optimiser.norm()))
             optimiser.update(step, SETTINGS, grad_scale=1 / max(norms[-1], 1.0))
         checksum = zlib.crc32(engine.weights.tobytes())
         return {"losses": losses, "norms": norms, "bytes": allocated, "checksum": checksum}
@@ -92,6 +92,6 @@ def update(
         engine.grads[...] = beside(engine.grads, mine)
         for layer in (*reversed(range(config.L)), None):
             optimiser.reduce(layer)
-        norms.append(optimiser.norm())
+        norms.append(float(optimiser.norm()))
         optimiser.update(step, AdamW(*settings), grad_scale=1 / norms[-1])
     return {"norms": norms, "weights": to_host(engine.weights).tolist()}

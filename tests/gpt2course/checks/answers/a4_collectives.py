@@ -30,6 +30,7 @@ MISTAKES = [
     (JOIN, "back into bytes", ["bytes.fromhex", "str"]),
     (JOIN, "rank 0's entry", ["[0]", "[meeting.rank]"]),
     (JOIN, "own number", ["unique_id, meeting.rank", "unique_id, 0"]),
+    (JOIN, "by position", ["unique_id, meeting.rank", "id=unique_id, rank=meeting.rank"]),
     (BUS, "algorithm bandwidth", ["trips * (world_size - 1) / world_size * ", ""]),
     (BUS, "round the ring twice", ['"all_reduce": 2', '"all_reduce": 1']),
     (BUS, "each of its halves", ['"all_gather": 1', '"all_gather": 2']),

@@ -19,6 +19,13 @@ MISTAKES = [
     (BLOCK, "with one rank it allocates", ["        return\n", "        grads[...] = grads * 1\n"]),
     (ACCUMULATE, "zero them first", ["engine.grads.fill(0)", "pass"]),
     (ACCUMULATE, "not for the ranks", ["(passes * meeting.world_size)", "passes"]),
+    (
+        ACCUMULATE,
+        "multiplies by W",
+        ["(passes * meeting.world_size)", "passes * meeting.world_size"],
+    ),
+    (ACCUMULATE, "by the passes", ["(passes * meeting.world_size)", "meeting.world_size * passes"]),
+    (ACCUMULATE, "a Python float", ["share(loss)", "share(np.float32(loss))"]),
     (ACCUMULATE, "Only the last pass reduces", [LAST, "reduce"]),
     (ACCUMULATE, "ever come true", ["range(1, passes + 1)", "range(passes)"]),
     (ACCUMULATE, "a call of your own", ["reduce(None)", "pass"]),

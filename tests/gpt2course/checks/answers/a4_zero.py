@@ -3,6 +3,7 @@ NORM, UPDATE = "A4.sharded_norm", "A4.sharded_update"
 
 CUTS = "return n * rank // world_size, n * (rank + 1) // world_size"
 GATHER = "communicator.all_gather([engine.weights[p.start : p.stop] for p in pieces])"
+EACH = "for part in owned:"
 SPARE_FIRST = "return [n // world_size * r + min(r, n % world_size) for r in (rank, rank + 1)]"
 
 # The check, what its explanation must say, and the edits that make the mistake.
@@ -12,6 +13,8 @@ MISTAKES = [
     (BOUNDS, "cannot be floats", ["//", "/"]),
     (BOUNDS, "Use integers", [CUTS, "return [int(n / world_size * r) for r in (rank, rank + 1)]"]),
     (BOUNDS, "one past the last", [CUTS, CUTS + " - 1"]),
+    (BOUNDS, "Brackets are missing", ["(rank + 1)", "rank + 1"]),
+    (OWNED, "number of its fields", ["piece.stop - piece.start", "len(piece)"]),
     (OWNED, "start of each piece", ["piece.start + ", ""]),
     (OWNED, "they overlap", ["at += stop - start", "pass"]),
     (OWNED, "by the whole piece", ["at += stop - start", "at = piece.stop"]),
@@ -22,6 +25,14 @@ MISTAKES = [
     (NORM, "squares that add", ["math.sqrt(sum(squares))", "sum(map(math.sqrt, squares))"]),
     (NORM, "averaged", ["sum(squares)", "np.mean(squares)"]),
     (NORM, "the same calls", ["    squares =", "    if meeting.rank: return 0.0\n    squares ="]),
+    (NORM, "numpy's float32", ["engine.squared_norm(grads)", "np.sum(grads**2)"]),
+    (NORM, "belongs to the communicator", ["communicator.wait", "meeting.wait"]),
+    (NORM, "belongs to the meeting", ["meeting.share", "communicator.share"]),
+    (UPDATE, "Do not pair", [EACH, "for part, p in zip(owned, pieces):", "if name", "if p.name"]),
+    (UPDATE, "Do not pair", [EACH, "for part in [owned[i] for i in range(len(pieces))]:"]),
+    (UPDATE, "is one number", ["arrays, in_model.start", "arrays, in_model"]),
+    (UPDATE, "has no `len`", ["in_model.start == in_model.stop", "len(in_model) == 0"]),
+    (UPDATE, "cut again", ["engine, state)", "engine, state)[in_state]"]),
     (UPDATE, "as one array", [GATHER, "communicator.all_gather([engine.weights])"]),
     (UPDATE, "Wait for it", ["communicator.wait()", "pass"]),
     (UPDATE, "was overwritten", ["own = ", "own = settings = "]),
@@ -36,5 +47,6 @@ OTHER_RIGHT_ANSWERS = [
     (BOUNDS, [CUTS, "return tuple(math.floor(n * r / world_size) for r in (rank, rank + 1))"]),
     (OWNED, ["at += stop - start", "at = owned[-1].in_state.stop"]),
     (NORM, ["math.sqrt(sum(squares))", "math.hypot(*map(math.sqrt, squares))"]),
+    (NORM, ["engine.squared_norm(grads)", "float(np.sum(grads**2))"]),
     (UPDATE, [GATHER, "for p in pieces: communicator.all_gather([engine.weights[p[2] : p[3]]])"]),
 ]
