@@ -100,7 +100,7 @@ def test_nothing_is_removed_until_a_newer_checkpoint_is_on_the_disk(toy, tmp_pat
         return path.name in names and (path.stat().st_ino, path.stat().st_size) in contents
 
     def removing(path, **options):
-        if (name := os.path.basename(path))[0] != ".":
+        if (name := os.path.basename(path)).startswith(("DONE", "model", "state", "extra")):
             step = int(name.split("_")[1][:8])
             assert f"DONE_{step + 2:08d}" in names
             assert name.startswith("DONE") or f"DONE_{step:08d}" not in names
