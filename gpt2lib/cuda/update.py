@@ -16,7 +16,7 @@ def gpt2_update(
 
     shapes: the tensors in the order in which the flat arrays hold them; only DECAYED ones decay
     clip:   a longer gradient counts as if scaled down to this length; None for no limit
-    state.grads stays as it is. If the norm is not finite, so does everything else.
+    state.grads is never changed. If the norm is not finite, change nothing, but still return it.
     """
     norm = global_norm(state.grads)
     if not math.isfinite(norm):

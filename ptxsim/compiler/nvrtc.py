@@ -112,7 +112,8 @@ def _read_log(log: str, source: str) -> Attempt:
         body = block.split("\n")[1:]
         caret = next((i for i, text in enumerate(body) if text.strip() == "^"), None)
         details = body if caret is None else body[: caret - 1] + body[caret + 1 :]
-        details += [_NOTE.sub(r"line \1: ", note.split("\n")[0]) for note in notes]
+        own_notes = filter(_NOTE.match, notes)  # those about NVIDIA's headers would bury the error
+        details += [_NOTE.sub(r"line \1: ", note.split("\n")[0]) for note in own_notes]
         message = "\n".join([message, *(f"  {text.strip()}" for text in details if text.strip())])
         if missing := re.search(r'open source file "(nv/|cuda/|crt/|cuda_)', message):
             message += f"\n  It may come with `pip install {_PACKAGES[missing[1]]}`."

@@ -1,8 +1,8 @@
 // Built from the notebook A3/03_matmul. Change it there, not here.
 #include "real.cuh"
 
-// out = x @ weight.T + bias, one output for each thread of a 2-D grid: x runs along a row of
-// out, and y down its columns. The grid may overhang both edges.
+// out = x @ weight.T + bias, one output for each thread of a 2-D grid. The grid's .x picks the
+// column of out, and its .y the row. It may overhang both edges.
 //   out: (M, N), written    x: (M, K)    weight: (N, K)    bias: (N,), or null
 extern "C" __global__ void matmul_naive(
     real* out, const real* x, const real* weight, const real* bias, int M, int N, int K) {

@@ -1,11 +1,12 @@
 import csv
+import dataclasses
 import os
 import shutil
 
 import pytest
 
 from gpt2course import catalog, layout
-from gpt2course.checking import drafts
+from gpt2course.checking import drafts, runners
 from gpt2course.checking.runners import in_worker
 from gpt2course.grading import grader
 from gpt2lib.cuda import sources
@@ -37,13 +38,27 @@ def test_warnings_count_only_in_answers_that_pass(
     (tmp_path / "toy_double.cu").write_text("a draft that the grader must not read")
     monkeypatch.setenv(drafts.DRAFTS, str(tmp_path))
     workers = []
-    monkeypatch.setattr(grader, "in_worker", lambda *a: workers.append(a) or in_worker(*a))
+    monkeypatch.setattr(runners, "in_worker", lambda *a: workers.append(a) or in_worker(*a))
 
     verdicts = grade(workspace)
     assert [v.status for v in verdicts.values()] == ["FAIL", "PASS", "TODO", "FAIL"]
     (warning,) = verdicts["toy_no_warnings"].detail.splitlines()
     assert warning.startswith("toy_double.cu, line 8: ") and "spare" in warning
-    assert len(workers) == 3 and os.environ[drafts.DRAFTS] == str(tmp_path)
+    assert len(workers) == 1 and os.environ[drafts.DRAFTS] == str(tmp_path)
+
+
+def test_the_shared_worker_runs_each_answer_afresh_and_is_replaced_when_stopped(
+    toy, kernel, monkeypatch
+):
+    row, wrong = catalog.load().row(kernel.id), kernel.solution.replace("toy_index()", "0")
+    with grader.Grader() as grading:
+        assert grading.grade_row(row, [wrong]).status == "FAIL"
+        assert grading.grade_row(row, [kernel.solution]).status == "PASS"
+        with monkeypatch.context() as patch:
+            hurried = dataclasses.replace(grader.find_check(row.id), seconds=0.01)
+            patch.setattr(grader, "find_check", lambda id: hurried)
+            assert "stopped" in grading.grade_row(row, [kernel.solution + "\n// 2"]).message
+        assert grading.grade_row(row, [kernel.solution + "\n// 3"]).status == "PASS"
 
 
 @pytest.mark.slow
