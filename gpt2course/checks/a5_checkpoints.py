@@ -39,6 +39,12 @@ def _synced_a_file(moments: list[Moment]) -> bool:
     return any(operation.startswith("fsync") for operation in operations)
 
 
+def _wrong_sync(moments: list[Moment], name: str) -> str:
+    """A sentence to add, if the file itself was synced in the hope of saving its name."""
+    synced = any(moment.operation == f"fsync {name}" for moment in moments)
+    return f" Syncing {name} does not save its name: that takes the folder." if synced else ""
+
+
 def _train_line(trial: Trial, step: int) -> str:
     return f"s:{step} trl:{trial.rng.uniform(2, 9):.4f} lr:0.000300 norm:1.25"
 
@@ -113,6 +119,10 @@ def _lines_case(
                 "invalid literal"
             ),
             "A line with no step does not match. Test for that before using the match.": "NoneType",
+            'The lines are bytes, and do not mix with str: write b"s:", not "s:".': "bytes-like",
+            'The lines are bytes, so a prefix or an ending is too: b"s:", not "s:".': (
+                "must be bytes"
+            ),
         }
     ):
         got = trial.probe(probes.lines, path=path, step=step)
@@ -135,7 +145,8 @@ def _lines_case(
         "A step may have several lines, so counting lines will not do. Read each one's step.": [
             line for _, line in rows[:step]
         ],
-        "No line was kept. A step has `s:` before it in main.log, and nothing in log.csv.": [],
+        "No line was kept. A step has `s:` before it in main.log, and nothing in log.csv. "
+        "And `line[-1]` is a number, which never equals any bytes.": [],
     }
     trial.equal(f"the list of lines before step {step}", got, kept, mistakes)
     if not path.exists() or path.read_bytes() != data:
@@ -202,6 +213,7 @@ def _replace_case(trial: Trial, name: str, old: bytes | None, new: bytes) -> Non
             _fail_after(trial, moments[:at], f"a power cut can leave {name} empty", mistake)
     if moments[-1].after_power_cut[name] != [new]:
         mistake = "A rename changes the folder, so the folder needs a sync after it."
+        mistake += _wrong_sync(moments, name)
         _fail_after(trial, moments, "a power cut after it returns can undo it", mistake)
     for other in sorted(others):
         if not fnmatch(other, ".*.partial") or other in moments[-1].after_kill:
@@ -244,7 +256,8 @@ def _commit_case(trial: Trial, every: int, ranks: int, kept: int, removed: int) 
     for crash in ("kill", "power cut"):
         for at, moment in enumerate(moments, 1):
             if problem := _unsafe(moment, crash, dict([*earlier, (done, new)]), done):
-                _fail_after(trial, moments[:at], f"a {crash} can leave {problem[0]}", problem[1])
+                mistake = problem[1] + ("" if crash == "kill" else _wrong_sync(moments[:at], done))
+                _fail_after(trial, moments[:at], f"a {crash} can leave {problem[0]}", mistake)
     if None in moments[-1].after_power_cut[done]:
         mistake = "The new mark is a name in the folder too, and needs a sync after it."
         _fail_after(trial, moments, "a power cut after it returns can lose the mark", mistake)
@@ -310,6 +323,12 @@ def _restore_case(trial: Trial, gpu: bool, masters: bool, shuffle: bool) -> None
                 "does not support item assignment"
             ),
             "`state.masters` is None for a run that kept no masters.": "is not subscriptable",
+            "Hand over the masters as they are: `set_masters` carries them to the GPU itself.": (
+                "set_masters takes a numpy array"
+            ),
+            "`state.loader` is a loader's state, not a loader. Give it to the run's loader.": (
+                "no attribute 'get_state'"
+            ),
         }
     ):
         got = trial.probe(
@@ -320,7 +339,11 @@ def _restore_case(trial: Trial, gpu: bool, masters: bool, shuffle: bool) -> None
         trial.fail("it put numpy arrays in the place of the GPU's", mistake=mistake)
     zeros, swapped = np.zeros(size, np.float32), "The two moments have changed places."
     for name, other in (("m", v), ("v", m)):
-        mistakes = {f"`{name}` is still zero: AdamW has lost its memory.": zeros, swapped: other}
+        forgotten = (
+            f"`{name}` is still zero: AdamW has lost its memory. `beside` changes nothing itself, "
+            "and returns a copy of its second argument."
+        )
+        mistakes = {forgotten: zeros, swapped: other}
         trial.equal(f"optimiser.{name}", got[name], saved[name], mistakes)
     lost = {"The masters were not handed to `set_masters`.": zeros}
     trial.equal("masters", got["masters"], saved["masters"] if masters else zeros, lost)

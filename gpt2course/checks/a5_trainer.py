@@ -27,6 +27,8 @@ def take_step(trial: Trial) -> None:
             "`accumulate` calls `reduce` itself. Hand it the method, without calling it.": (
                 "_Scripted.reduce()"
             ),
+            "The flags are in `run.settings`, and `reduce`, `norm` and `update` belong to "
+            "`run.optimiser`. The page lists what a run holds.": "'Run' object has no attribute",
         }
     ):
         _steps_case(trial, "cosine", ["long", "short", "long", "short", "long"])
@@ -89,10 +91,10 @@ def _steps_case(trial: Trial, schedule: str, kinds: list[str], overfit: bool = F
         trial.close(f"the norm of step {step}", outcome["norm"], norm, clipped)
         wrong_rates = {
             "This is the next step's rate. The schedule counts from 0.": _rate(s, step + 1, total),
-            "This is the peak: the schedule was not asked.": s["learning_rate"],
             "`settings.steps` is the flag, and may be -1. The run's length is `run.steps`.": (
-                _rate(s, step, -1)
+                got["rate by the flag"]
             ),
+            "This is the peak: the schedule was not asked.": s["learning_rate"],
         }
         trial.close(f"the learning rate of step {step}", outcome["lr"], lr, wrong_rates)
         _require_judged(trial, got, kind, skips, windows)
@@ -104,7 +106,8 @@ def _steps_case(trial: Trial, schedule: str, kinds: list[str], overfit: bool = F
 def _require_order(trial: Trial, got: dict[str, Any], step: int, passes: int, skips: bool) -> None:
     calls = got["calls"]
     if got["outcome"] is None:
-        trial.fail("it does not return an `Outcome`")
+        mistake = "Every step returns one, skipped or not. A plain tuple has no names."
+        trial.fail("it does not return an `Outcome`", mistake=mistake)
     if calls.count("pass") != passes:
         trial.fail(
             f"a step made {calls.count('pass')} passes, not {passes}",
@@ -252,6 +255,7 @@ def training_loop(trial: Trial) -> None:
         _loop_case(trial, [0, validate, 0], 0, total, [(validate - 1, SIGTERM)])
         _loop_case(trial, periods, 0, total, [None, (save, SIGTERM), None])
         _loop_case(trial, periods, 0, total, [(1, SIGINT), (1, SIGINT)])
+        _loop_case(trial, periods, 0, total, [(2, SIGINT), (2, SIGTERM)])
 
 
 def _timetable(periods: list[int], first: int, total: int, stop: int | None) -> list[Event]:
@@ -274,14 +278,14 @@ def _loop_case(
 ) -> None:
     settings = dict(zip(("checkpoint_every", "val_every", "sample_every"), periods, strict=True))
     ranks = trial.probe(probes.loop, settings=settings, first=first, total=total, signals=signals)
-    during, number = next((signal for signal in signals if signal), (None, 0))
+    during, number = max((signal for signal in signals if signal), default=(None, 0))
     stop = None if during is None else during + 1
     story = f"from step {first} to {total}, with " + ", ".join(
         f"{k}={v}" for k, v in settings.items()
     )
     if stop is not None:
-        reached = [rank for rank, signal in enumerate(signals) if signal]
-        story += f"; signal {number} reaches rank(s) {reached} during step {during}"
+        reached = [f"signal {x[1]} reaches rank {rank}" for rank, x in enumerate(signals) if x]
+        story += f"; {' and '.join(reached)} during step {during}"
     for rank, (_, events) in enumerate(ranks):
         expected = _timetable(periods, first, total, stop)
         if rank:  # only rank 0's sample does anything
@@ -293,7 +297,7 @@ def _loop_case(
                 _loop_mistake(events, expected, rank, first, total, stop, len(ranks)),
             )
     for rank, (returned, _) in enumerate(ranks):
-        which = "Return the signal's number, on every rank, whichever of them caught it."
+        which = "Every rank returns the largest signal's number, whichever of them caught it."
         mistakes = {which: returned} if number else {"A finished run returns 0.": returned}
         trial.equal(f"what rank {rank} returns", returned, number, mistakes)
 

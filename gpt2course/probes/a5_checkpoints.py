@@ -67,6 +67,8 @@ def restore(
     m, v, masters = np.zeros((3, size), np.float32).view(_OnDevice if gpu else np.ndarray)
 
     def set_masters(values: np.ndarray) -> None:
+        if isinstance(values, _OnDevice):
+            raise TypeError("set_masters takes a numpy array, and was given one on the GPU")
         np.asarray(masters)[...] = values[:size]
 
     optimiser = SimpleNamespace(

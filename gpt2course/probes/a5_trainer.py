@@ -81,6 +81,18 @@ class _Scripted:
         self.updates.append([step, settings.lr, *settings[1:], grad_scale])
 
 
+def _rate_by_the_flag(s: Any, step: int) -> float:
+    """The rate if -1 is taken for the run's length. Right schedules differ on such nonsense."""
+    from gpt2lib.training.schedules import learning_rate
+
+    try:
+        return float(
+            learning_rate(s.schedule, step, s.learning_rate, s.warmup, -1, s.final_fraction)
+        )
+    except (ArithmeticError, AssertionError, ValueError):
+        return float("nan")
+
+
 def steps(
     settings: dict[str, Any],
     losses: np.ndarray,
@@ -101,13 +113,14 @@ def steps(
     run = Run(_settings(settings), Alone(), model, model, loader, None, None, [], passes, total)
     run.step, run.windows = first, windows
     seen = []
-    for _ in range(count):
+    for step in range(first, first + count):
         model.calls, model.updates = [], []
         outcome = take_step(run)
         seen.append(
             {
                 "outcome": outcome._asdict() if hasattr(outcome, "_asdict") else None,
                 "step": run.step,
+                "rate by the flag": _rate_by_the_flag(run.settings, step),
                 "calls": model.calls,
                 "updates": model.updates,
                 "windows": {name: list(window) for name, window in run.windows.items()},

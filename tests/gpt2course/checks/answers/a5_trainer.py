@@ -12,6 +12,8 @@ MISTAKES = [
     (STEP, "before clipping", ['"norm": norm}', '"norm": min(norm, CLIP)}']),
     (STEP, "resetting the loader", ["if s.overfit:", "if False:"]),
     (STEP, "limit is `skip_loss`", ['"loss": s.skip_loss', '"loss": s.skip_norm']),
+    (STEP, "flags are in `run.settings`", ["s.overfit", "run.overfit"]),
+    (STEP, "plain tuple", ["return Outcome(", "return ("]),
     (VALIDATION, "must reset the loader", ["loader.reset()", "pass"]),
     (VALIDATION, "moved the training loader", ["loader.next_batch", "run.loader.next_batch"]),
     (VALIDATION, "one rank's mean", ["run.meeting.share(mine)", "[mine]"]),
@@ -19,6 +21,7 @@ MISTAKES = [
     (VALIDATION, "no rank may leave", ["    return ", "    return mine if run.meeting.rank else "]),
     (LOOP, "no rank may leave", [VOTE, f"caught and {VOTE}"]),
     (LOOP, "only one rank", [VOTE, "max(caught, default=0)"]),
+    (LOOP, "largest signal's number", [VOTE, f"(caught + [{VOTE}])[0]"]),
     (LOOP, "save before returning", ["chores.save()\n            return", "return"]),
     (
         LOOP,
