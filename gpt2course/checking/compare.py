@@ -75,4 +75,8 @@ def where_values_differ(name: str, got: Any, expected: Any) -> str:
             if not same(theirs, ours):
                 lines.append(f"item {i} is {_short.repr(theirs)}, not {_short.repr(ours)}")
                 break
+        else:
+            common = min(len(got), len(expected))
+            for word, longer in (("extra", got), ("missing", expected)):
+                lines += [f"the first {word} one is {_short.repr(x)}" for x in longer[common:][:1]]
     return "\n".join(lines)

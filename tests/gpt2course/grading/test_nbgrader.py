@@ -79,8 +79,9 @@ def test_the_export_has_the_points_of_grade_whatever_became_of_the_check_cells(g
 
 
 def test_a_blank_submission_scores_nothing(graded_class):
-    blank = graded_class[1]
-    assert (blank["score"], blank["max_score"], blank["status"]) == ("0.0", "100.0", "graded")
+    _, blank, student, _ = graded_class
+    assert (blank["score"], blank["status"]) == ("0.0", "graded")
+    assert blank["max_score"] == student["max_score"]  # the machine decides what is skipped
 
 
 def test_feedback_names_the_mistake_and_shows_no_solution(graded_class):

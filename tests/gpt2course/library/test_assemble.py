@@ -33,7 +33,9 @@ def test_with_every_cell_solved_it_is_the_reference_library():
     reference = {p.relative_to(layout.REFERENCE).as_posix() for p in layout.REFERENCE.rglob("*.py")}
     assert reference <= files.keys() and BORROWED_LIST not in files
     for name, data in files.items():
-        assert data.decode() == (layout.REFERENCE / name).read_text(encoding="utf-8"), name
+        header = name.removeprefix("cuda/include/")  # the reference takes these from ptxsim
+        path = layout.REFERENCE / name if header == name else layout.C_HEADERS / header
+        assert data.decode() == path.read_text(encoding="utf-8"), name
 
 
 def test_what_is_borrowed_is_marked_and_listed():

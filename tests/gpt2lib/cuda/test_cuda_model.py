@@ -133,7 +133,7 @@ def test_vendor_is_the_default_where_the_libraries_that_it_needs_load(monkeypatc
 
 
 def test_the_advice_on_memory_is_a_batch_that_fits():
-    config, bf16, room = Config.from_descriptor("d12"), settings.PRECISIONS["bf16"], 11 << 30
+    config, bf16, room = Config.from_descriptor("d12"), settings.PRECISIONS["bf16"], 12 << 30
     fits = memory.largest_batch(config, 1024, bf16, 0, room)
     needs = [memory.batch_bytes(config, B, 1024, bf16, 0) for B in (fits, fits + 1)]
     assert needs[0] <= room < needs[1]
