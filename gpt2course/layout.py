@@ -1,5 +1,6 @@
 """Where the course's own files are, in a checkout and in an installed wheel."""
 
+import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -14,3 +15,9 @@ C_HEADERS = ROOT / "ptxsim" / "compiler" / "include" / "common"
 _NOTEBOOKS = ROOT if IN_CHECKOUT else PACKAGE / "_notebooks"
 SOURCE = _NOTEBOOKS / "source"
 ASSIGNMENTS = _NOTEBOOKS / "assignments"
+
+
+def python_path(*first: Path) -> str:
+    """PYTHONPATH for a child: these folders, the course, and whatever this process was given."""
+    given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return os.pathsep.join([*map(str, (*first, ROOT)), *map(os.path.abspath, filter(None, given))])

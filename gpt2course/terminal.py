@@ -26,7 +26,7 @@ class Terminal:
         self._scratch = tempfile.TemporaryDirectory(prefix="terminal_", dir=workspace)
         self.folder = Path(self._scratch.name)
         self._environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join([str(workspace), str(layout.ROOT)]),
+            "PYTHONPATH": layout.python_path(workspace),
             "PYTHONUTF8": "1",
             "OPENBLAS_NUM_THREADS": "1",  # a small model's products are not worth sharing out
             "MALLOC_TOP_PAD_": str(64 << 20),  # or glibc returns numpy's temporaries at every step

@@ -78,7 +78,7 @@ def in_worker(parent: Path, folder: Path) -> Iterator[Runner]:
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "gpt2course.checking.worker", parent, str(theirs.fileno())],
         cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(layout.ROOT), "TMPDIR": str(folder)},
+        env={**os.environ, "PYTHONPATH": layout.python_path(), "TMPDIR": str(folder)},
         pass_fds=[theirs.fileno()],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
