@@ -15,3 +15,11 @@ def test_the_solution_passes_on_inputs_from_other_seeds(verdict_on, id):
     for seed in (1, 2, 3):
         verdict = verdict_on(id, seed=seed)
         assert verdict.status == "PASS", f"seed {seed}: {verdict.explanation}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("id", [e.id for e in catalog.load().exercises.values() if e.file])
+def test_a_cuda_solution_passes_with_the_compiler_of_a_mac(verdict_on, id, monkeypatch):
+    monkeypatch.setenv("PTXSIM_COMPILER", "clang")
+    verdict = verdict_on(id)
+    assert verdict.status == "PASS", verdict.explanation
