@@ -22,6 +22,7 @@ from gpt2course.checking.runners import Runner, in_process
 from gpt2course.checking.verdict import Verdict
 from gpt2course.cuda_magic import LiveCells
 from gpt2course.errors import CourseError
+from gpt2course.gpu.recordings import recorded_status
 from gpt2course.library.assemble import library_path
 from gpt2course.library.disk import forget_imported_library
 from gpt2course.workspace.store import Workspace, is_course_folder, workspace_around
@@ -183,6 +184,13 @@ def _from_students_frame(error: BaseException) -> TracebackType | None:
     return traceback
 
 
+def _as_recorded(skipped: Verdict) -> Verdict:
+    """The book's pages are built with no GPU, and show what such a check said on one."""
+    status: Any = recorded_status(skipped.row.id)
+    message = "This check needs a GPU. The verdict is the solution's, recorded on an H100."
+    return Verdict(skipped.row, status, message) if status else skipped
+
+
 def check(id: str) -> None:
     """Check the latest version of an exercise that you ran. PASS installs it in your gpt2lib."""
     __tracebackhide__ = True
@@ -191,6 +199,8 @@ def check(id: str) -> None:
         raise CourseError("check() runs in a notebook. From a terminal, use `gpt2course grade`")
     history = list(shell.history_manager.input_hist_raw)
     verdict = _judge(id, _open_workspace(), history, shell.user_ns)
+    if verdict.status == "SKIP" and _is_temporary(_open_workspace()):
+        verdict = _as_recorded(verdict)
     _forget_compiled_callers(shell.user_ns)
     display(verdict.mime_bundle(), raw=True)
     for picture in verdict.pictures:

@@ -43,7 +43,7 @@ def check(
     """
 
     def define(run: Callable[[Trial], None]) -> Check:
-        summary = (run.__doc__ or "").partition("\n")[0]
+        summary = (run.__doc__ or "").partition("\n")[0].removesuffix(".")
         row = Row(id, exercise or id, points, difficulty, minutes, summary)
         return Check(row, run, banned, seconds, seeded, needs)
 

@@ -23,7 +23,7 @@ def _compiles_cleanly(trial: Trial) -> None:
 
 def no_warnings(id: str, *, points: int) -> Check:
     """A check of all those CUDA answers of its notebook that pass their own checks."""
-    summary = "The CUDA answers that pass compile without a warning, for fp32 and for bf16."
+    summary = "The CUDA answers that pass compile without a warning, for fp32 and for bf16"
     row = Row(id, WHOLE_NOTEBOOK, points, difficulty=1, minutes=0, summary=summary)
     return Check(row, _compiles_cleanly, banned=(), seconds=120, seeded=False)
 

@@ -67,6 +67,12 @@ def recorded(name: str) -> Run:
     return Run(stored["card"], stored["command"], copy, fp32, bf16, measurements)
 
 
+def recorded_status(check_id: str) -> str | None:
+    """What a check that needs a GPU said of the reference on the recorded card."""
+    checks = json.loads((FOLDER / "gpu_checks.json").read_bytes())["checks"]
+    return next((str(check["status"]) for check in checks if check["id"] == check_id), None)
+
+
 def source_digests() -> dict[str, str]:
     """Identifies the code of each reference kernel, whatever its comments and layout."""
     digests = {}

@@ -3,7 +3,7 @@ from hashlib import sha256
 
 import pytest
 
-from gpt2course import gpu, layout
+from gpt2course import catalog, gpu, layout
 from gpt2course.cpu_step import recorded
 from gpt2course.gpu import recordings
 
@@ -31,3 +31,9 @@ def test_every_experiment_is_recorded_on_an_h100():
 def test_the_recorded_comparison_with_pytorch_passed():
     record = json.loads((recordings.FOLDER / "gpu_correctness.json").read_bytes())
     assert all(row["passed"] for rows in record["results"].values() for row in rows)
+
+
+def test_every_check_that_needs_a_gpu_has_a_recorded_pass():
+    second = [row.id for row in catalog.load().rows.values() if row.exercise not in (row.id, "")]
+    on_gpu = [id for id in second if id[:2] in ("A3", "A4")]
+    assert on_gpu and {recordings.recorded_status(id) for id in on_gpu} == {"PASS"}
