@@ -32,3 +32,8 @@ def gpt2_folder() -> Path:
     if folder is None:
         pytest.skip("GPT-2's weights are not on this machine; `gpt2course data` fetches them")
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that the other worker has the rest to do meanwhile."""
+    items.sort(key=lambda item: "the whole course" not in item.name)

@@ -18,7 +18,9 @@ def test_the_gpu_row_judges_the_answer_when_its_ranks_are_on_the_cpu(tmp_path, g
     if not gathers:
         source = source.replace("for p in pieces]", "for p in pieces[:1]]")
     answer = extract(exercise, course.lesson_of(exercise.id), [source])
-    on_cpu = dataclasses.replace(zero_on_gpu, run=lambda trial: in_processes(trial, "cpu"))
+    on_cpu = dataclasses.replace(
+        zero_on_gpu, needs=lambda: None, run=lambda trial: in_processes(trial, "cpu")
+    )
     verdict = Judge(tmp_path)(on_cpu, answer, lambda parent, _: in_process(parent))
     assert verdict.status == status, verdict.explanation
     assert gathers or "engine.weights in process 0 is wrong" in verdict.explanation
