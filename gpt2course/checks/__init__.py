@@ -1,1 +1,0 @@
-"""The verdict half of every check, a module per notebook. See docs/authoring.md."""

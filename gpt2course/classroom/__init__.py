@@ -1,1 +1,0 @@
-"""A class as a whole: its plots, and a synthetic one to try things on."""

@@ -1,1 +1,0 @@
-"""The faulty models that the labs examine. Reading the suspects here spoils the hunts."""

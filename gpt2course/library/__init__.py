@@ -1,1 +1,0 @@
-"""Making a gpt2lib/ from the exported cells and the authored files."""
