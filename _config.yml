@@ -24,9 +24,9 @@ html:
 
 sphinx:
   extra_extensions:
-    - gpt2course.site
-    - gpt2course.reference.extension
-    - gpt2course.slides.site
+    - gpt2course.website.extension
+    - gpt2course.website.reference
+    - gpt2course.website.decks
     - sphinx-mathjax-offline
   config:
     # The other pages run two at a time. These time things on all the cores.

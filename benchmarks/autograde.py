@@ -24,14 +24,14 @@ from pathlib import Path
 
 import psutil
 
-from gpt2course import catalog
-from gpt2course.catalog import METADATA
 from gpt2course.checking import sandbox
 from gpt2course.checking.judge import find_check, unavailable
-from gpt2course.classroom.demo import make_class, nbgrader, nbgrader_command
-from gpt2course.classroom.submissions import Kind, Submission, submissions
+from gpt2course.course import catalog
+from gpt2course.course.catalog import METADATA
+from gpt2course.course.notebook_files import read_notebook
 from gpt2course.errors import CourseError
-from gpt2course.notebook_files import read_notebook
+from gpt2course.grading.demo import make_class, nbgrader, nbgrader_command
+from gpt2course.grading.demo_submissions import Kind, Submission, submissions
 
 CHAPTER, CORES, SAMPLE_SECONDS, PERIODS = "A1", 2, 1.0, 10
 # Of 20: 16 right, 2 partial, 1 broken, 1 blank. A right answer costs most, as it is run twice.

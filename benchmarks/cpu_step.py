@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 from cpu_turns import Work, processor, report, take_turns
 
-from gpt2course.cpu_step import pytorch_step, random_weights
+from gpt2course.lessons.a2_fast_cpu.step import pytorch_step, random_weights
 from gpt2lib.config import Config
 
 ROOT = Path(__file__).resolve().parents[1]
-RECORD = ROOT / "gpt2course" / "recorded" / "cpu_step.json"
+RECORD = ROOT / "gpt2course" / "lessons" / "a2_fast_cpu" / "cpu_step.json"
 KERNEL_MODULES = ("blas", "exp_kernels", "fast", "kernels", "simple_kernels")
 SOURCES = [f"gpt2lib/cpu/{name}.py" for name in KERNEL_MODULES]
 SIDES = ("plain", "fast", "pytorch")

@@ -31,10 +31,12 @@ from gpu_proof.machine import versions
 from gpu_proof.parts import PARTS, ROW_MARK
 from gpu_proof.setting import Row, Setting, environment
 
-from gpt2course.gpu.recordings import source_digests
+from gpt2course.course.recordings import source_digests
 from gpt2lib.cuda.device import card
 
-RECORD = Path(__file__).resolve().parents[1] / "gpt2course" / "recorded" / "gpu_correctness.json"
+RECORD = (
+    Path(__file__).resolve().parents[1] / "gpt2course/lessons/common/recorded/gpu_correctness.json"
+)
 # About the most GPU memory that one process of a part takes.
 PART_GIB = {"124M": 12, "large": 22, "repeat": 8}
 

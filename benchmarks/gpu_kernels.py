@@ -9,8 +9,8 @@ import json
 import sys
 import traceback
 
-from gpt2course import gpu
-from gpt2course.gpu import recordings
+from gpt2course.course import recordings
+from gpt2course.lessons.common import gpu
 from gpt2lib.cuda.device import card
 
 

@@ -8,7 +8,8 @@ import json
 
 import numpy as np
 
-from gpt2course.gpu import repeats, repeats_sources
+from gpt2course.lessons.labs_never_the_same import repeats
+from gpt2course.lessons.labs_never_the_same import sources as repeats_sources
 from gpt2lib.cuda.device import card
 
 

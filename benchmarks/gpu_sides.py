@@ -46,7 +46,7 @@ def _pytorch_side(config: Config, mode: str | None) -> Side:
     from torch.nn import functional as F
     from torch.nn.attention import SDPBackend, sdpa_kernel
 
-    from gpt2course.oracle import block
+    from gpt2course.lessons.common.oracle import block
 
     def leaves(arrays: Tensors) -> dict[str, torch.Tensor]:
         return {name: torch.tensor(a, device="cuda").requires_grad_() for name, a in arrays.items()}

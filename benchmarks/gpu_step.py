@@ -30,7 +30,7 @@ from gpt2course import data
 from gpt2lib.config import Config
 from gpt2lib.data import DataLoader
 
-RECORD = Path(__file__).resolve().parents[1] / "gpt2course" / "recorded" / "gpu_step.json"
+RECORD = Path(__file__).resolve().parents[1] / "gpt2course/lessons/common/recorded/gpu_step.json"
 WARM_UP_STEPS = 5
 LOSS_TOLERANCE = 0.05  # llm.c's, for bf16
 PEERS = ("compile", "compile-graphs")
@@ -115,7 +115,7 @@ def compare(case: Case, steps: int, timeout: float) -> Results | None:
 
 def record(card: str, case: Case, steps: int, timeout: float) -> bool:
     """Replace one case of the recording. Those of another card or other kernels are dropped."""
-    from gpt2course.gpu.recordings import source_digests
+    from gpt2course.course.recordings import source_digests
 
     results = compare(case, steps, timeout)
     if results is None:

@@ -21,9 +21,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from gpt2course.layout import ROOT
+from gpt2course.lessons.labs_your_own_gpt.recording import RECORD
 from gpt2course.own import folders
 from gpt2course.own.curves import read_curve
-from gpt2course.own.recording import RECORD
 from gpt2lib.cuda.device import card
 from gpt2lib.training.log import read_log
 

@@ -26,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from gpu_proof.inputs import batches, seeded_weights
 from gpu_proof.machine import versions
 
-from gpt2course.ranks.timing import time_all_reduce
+from gpt2course.lessons.a4_collectives.probes.timing import time_all_reduce
 from gpt2lib.config import Config
 from gpt2lib.cuda.arrays import to_host
 from gpt2lib.cuda.device import card
@@ -42,7 +42,7 @@ from gpt2lib.training.folder import RunFolder
 from gpt2lib.training.prepare import prepare
 from gpt2lib.training.step import take_step
 
-RECORD = Path(__file__).resolve().parents[1] / "gpt2course" / "recorded" / "ranks.json"
+RECORD = Path(__file__).resolve().parents[1] / "gpt2course/lessons/a4_collectives/ranks.json"
 CONFIG = Config(P=128, V=250, L=2, NH=2, C=128, Vp=256)  # three ranks get unequal shards
 B, T, STEPS = 1, 64, 6
 TOLERANCE = 1e-5

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpt2course import layout, mutate_options
+from gpt2course import layout
+from gpt2course.authoring.mutation import options as mutate_options
 from gpt2course.data import command as data_command
 from gpt2course.errors import CourseError
 from gpt2course.own import command as own_command
@@ -29,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     reset.add_argument("id", metavar="ID", help="such as A1.layernorm_forward")
 
     grade = add("grade", "grade saved notebooks; the exit status is 1 on any FAIL or TODO")
-    which = "such as A0, primers or labs; default: A0 to A5"
+    which = "such as A0, primers or labs; default: every graded chapter"
     grade.add_argument("chapters", nargs="*", metavar="CHAPTER", help=which)
     grade.add_argument("--json", action="store_true", help="print JSON instead of the table")
     grade.add_argument("--sandbox", action="store_true", help="run the answers in a sandbox")
@@ -88,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _build(check: bool, force: bool) -> int:
-    from gpt2course.building.outputs import build
+    from gpt2course.authoring.build import build
 
     if not layout.IN_CHECKOUT:
         raise CourseError("`build` needs a clone of the course, installed with `make setup`")
@@ -102,7 +103,7 @@ def _build(check: bool, force: bool) -> int:
 
 
 def _plot(run: Path, output: Path) -> None:
-    from gpt2course.figures.run import training_run
+    from gpt2course.own.plot import training_run
 
     if output.suffix.lower() != ".png":
         raise CourseError(f"{output}: the plot is a PNG, so its name should end in .png")
@@ -116,7 +117,7 @@ def _plot(run: Path, output: Path) -> None:
 def _run(args: argparse.Namespace, extra: list[str]) -> int:
     from gpt2course.workspace import commands
 
-    if args.command in ("mutate", "demo") and not (layout.PACKAGE / "mistakes").is_dir():
+    if args.command in ("mutate", "demo") and not any(layout.LESSONS.glob("*/mistakes.py")):
         raise CourseError(
             f"`{args.command}` needs the solutions and the tables of wrong answers, which a "
             "class's package lacks: it works only in a clone of the course"
@@ -145,7 +146,7 @@ def _run(args: argparse.Namespace, extra: list[str]) -> int:
 
             return slides(args.deck, args.solutions, args.check, extra)
         case "doctor":
-            from gpt2course.doctor import doctor
+            from gpt2course.workspace.doctor import doctor
 
             return doctor()
         case "data":
@@ -155,17 +156,17 @@ def _run(args: argparse.Namespace, extra: list[str]) -> int:
         case "mutate":
             return mutate_options.run(args)
         case "demo":
-            from gpt2course.classroom.demo import demo
+            from gpt2course.grading.demo import demo
 
             demo(args.folder, args.chapter, args.students)
         case "report":
-            from gpt2course.classroom.report import report
+            from gpt2course.grading.report import report
 
             report(Path(), args.chapter)
         case "plot":
             _plot(args.run, args.output or args.run / "run.png")
         case "publish":
-            from gpt2course.withholding.publish import publish
+            from gpt2course.authoring.withholding.publish import publish
 
             publish(args.folder, args.solutions_through)
         case "build":

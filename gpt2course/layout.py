@@ -6,6 +6,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 # The folder that holds the packages: a checkout's root, or site-packages.
 ROOT = PACKAGE.parent
+LESSONS = PACKAGE / "lessons"
 IN_CHECKOUT = not (PACKAGE / "_notebooks").is_dir()
 
 # Found by path, because in a notebook `import gpt2lib` gives the student's copy.

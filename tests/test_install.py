@@ -7,9 +7,10 @@ import sys
 
 import pytest
 
-from gpt2course import catalog, layout
-from gpt2course.building.repository import Repository, installer
-from gpt2course.notebook_files import code_cells, notebook_bytes, read_notebook
+from gpt2course import layout
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, notebook_bytes, read_notebook
+from gpt2course.course.repository import Repository, installer
 
 pytestmark = pytest.mark.slow
 

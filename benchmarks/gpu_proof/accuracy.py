@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gpt2course.oracle import Weights
+from gpt2course.lessons.common.oracle import Weights
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.cuda import GPT2, to_host

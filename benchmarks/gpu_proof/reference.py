@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from gpt2course.oracle import Weights, forward
+from gpt2course.lessons.common.oracle import Weights, forward
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpu_proof.inputs import DECAYED, seeded_weights

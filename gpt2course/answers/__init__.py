@@ -1,1 +1,1 @@
-"""Finding a student's answer, and all that it uses, among the cells of a notebook."""
+"""Finds a student's answers in a notebook, and assembles a gpt2lib/ that holds them."""

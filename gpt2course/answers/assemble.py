@@ -3,11 +3,12 @@
 import builtins
 from collections.abc import Mapping
 
-from gpt2course import cuda_cells, layout
-from gpt2course.answers.statements import Statement, parse
-from gpt2course.catalog import Catalog, Exercise, Lesson, Module
-from gpt2course.library.imports import import_block
-from gpt2course.library.rename import rename
+from gpt2course import layout
+from gpt2course.answers.imports import import_block
+from gpt2course.answers.rename import rename
+from gpt2course.course import cuda_cells
+from gpt2course.course.catalog import Catalog, Exercise, Lesson, Module
+from gpt2course.course.statements import Statement, parse
 
 BORROWED_LIST = "borrowed.txt"
 _BUILT = "Built from the notebook "

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from gpt2course import cuda_cells, stubs
 from gpt2course.answers.errors import Unanswered, Unreadable
-from gpt2course.answers.statements import parse
-from gpt2course.catalog import Exercise, Lesson
+from gpt2course.course import cuda_cells, stubs
+from gpt2course.course.catalog import Exercise, Lesson
+from gpt2course.course.statements import parse
 
 _SYSTEM_HEADER = re.compile(r"<(?!/|.*\.\.|.*\.cu>)[\w./+-]+>")
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from gpt2course.library.assemble import Files
+from gpt2course.answers.assemble import Files
 
 
 def write_whole(path: Path, data: bytes) -> None:

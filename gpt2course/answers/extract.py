@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from gpt2course import cuda_cells
 from gpt2course.answers.cuda import CudaAnswer, extract_cuda
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.mending import mended
-from gpt2course.answers.statements import Statement, parse
-from gpt2course.catalog import Exercise, Lesson
+from gpt2course.course import cuda_cells
+from gpt2course.course.catalog import Exercise, Lesson
+from gpt2course.course.statements import Statement, parse
 
 _PYTHON_CELL_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*")
 

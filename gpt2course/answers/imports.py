@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 
-from gpt2course.answers.statements import Statement
+from gpt2course.course.statements import Statement
 
 LINE_LENGTH = 100
 

@@ -4,9 +4,9 @@ import ast
 import re
 from collections.abc import Sequence
 
-from gpt2course import cuda_cells
-from gpt2course.answers.statements import parse
-from gpt2course.catalog import Exercise
+from gpt2course.course import cuda_cells
+from gpt2course.course.catalog import Exercise
+from gpt2course.course.statements import parse
 
 _INDENTED = re.compile(r"(\s*\n)?[ \t]+(?!def |class |import |from |@)\S")
 

@@ -4,7 +4,7 @@ import ast
 import copy
 import symtable
 
-from gpt2course.answers.statements import Statement, parse
+from gpt2course.course.statements import Statement, parse
 
 
 def _has_local(node: ast.FunctionDef | ast.Lambda, name: str) -> bool:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from gpt2course.answers.statements import Statement
+from gpt2course.course.statements import Statement
 
 ALWAYS_BANNED = (
     "torch",

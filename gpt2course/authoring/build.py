@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gpt2course.building.instructor import lesson_notebook, overview_notebook
-from gpt2course.building.manifest import MANIFEST, digest, last_built, manifest_for
-from gpt2course.building.student import student_notebook
-from gpt2course.catalog import EXTRAS, Catalog, Lesson
+from gpt2course.answers.assemble import built_modules
+from gpt2course.answers.disk import write_library, write_whole
+from gpt2course.authoring.instructor import lesson_notebook, overview_notebook
+from gpt2course.course.catalog import EXTRAS, Catalog, Lesson
+from gpt2course.course.manifest import MANIFEST, digest, last_built, manifest_for
+from gpt2course.course.notebook_files import Notebook, notebook_bytes
+from gpt2course.course.student import student_notebook
 from gpt2course.errors import CourseError
-from gpt2course.library.assemble import built_modules
-from gpt2course.library.disk import write_library, write_whole
-from gpt2course.notebook_files import Notebook, notebook_bytes
 
 OVERVIEW = "00_overview"
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import jupytext
 
-from gpt2course import cuda_cells, stubs
-from gpt2course.answers.statements import parse
-from gpt2course.building.markdown import (
+from gpt2course.checking.definition import Check, checks_of
+from gpt2course.course import cuda_cells, stubs
+from gpt2course.course.catalog import METADATA, WHOLE_NOTEBOOK, Lesson
+from gpt2course.course.markdown import (
     SCORING_TABLE,
     WRITTEN_POINTS,
     WrittenAnswer,
@@ -20,11 +21,10 @@ from gpt2course.building.markdown import (
     scoring_table,
     to_plain,
 )
-from gpt2course.building.repository import configured, installer
-from gpt2course.catalog import METADATA, WHOLE_NOTEBOOK, Lesson
-from gpt2course.checking.definition import Check, checks_of
+from gpt2course.course.notebook_files import Cell, Notebook, fingerprint
+from gpt2course.course.repository import configured, installer
+from gpt2course.course.statements import parse
 from gpt2course.errors import CourseError
-from gpt2course.notebook_files import Cell, Notebook, fingerprint
 
 _CHECK = re.compile(r'check\("([\w.]+)"\)')
 _SETUP = "from gpt2course.notebook import "

@@ -1,1 +1,1 @@
-"""How a check runs. The checks themselves are in gpt2course.checks and gpt2course.probes."""
+"""How one check runs. The checks themselves are in gpt2course.lessons."""

@@ -1,12 +1,10 @@
 """Defining a check, and finding the checks of a notebook."""
 
-import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gpt2course.catalog import Row
 from gpt2course.checking.trial import Trial
-from gpt2course.errors import CourseError
+from gpt2course.course.catalog import Row, lesson_module
 
 
 @dataclass(frozen=True)
@@ -51,13 +49,5 @@ def check(
 
 
 def checks_of(lesson_id: str) -> dict[str, Check]:
-    """The checks of A1/01_embeddings are those in gpt2course/checks/a1_embeddings.py."""
-    chapter, _, name = lesson_id.partition("/")
-    module_name = f"gpt2course.checks.{chapter.lower()}_{name.partition('_')[2]}"
-    try:
-        module = importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
-        if error.name != module_name:
-            raise
-        raise CourseError(f"its checks belong in {module_name}, which does not exist") from None
+    module = lesson_module(lesson_id, "checks")
     return {c.row.id: c for c in vars(module).values() if isinstance(c, Check)}

@@ -8,24 +8,24 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from gpt2course import catalog
+from gpt2course.answers.assemble import cuda_headers
 from gpt2course.answers.cuda import CudaAnswer, broken_rule
 from gpt2course.answers.extract import Answer
 from gpt2course.answers.rules import first_banned
-from gpt2course.catalog import Exercise
 from gpt2course.checking.definition import Check, checks_of
 from gpt2course.checking.drafts import drafts_from
+from gpt2course.checking.needs import Watch
 from gpt2course.checking.no_warnings import warnings_verdict
 from gpt2course.checking.overruns import Overrun, first_overrun
+from gpt2course.checking.probes import compile_warnings, forget_library
 from gpt2course.checking.runners import Crashed, OutOfTime, Raised, Runner
 from gpt2course.checking.trial import Failed, Skipped, Trial
 from gpt2course.checking.trial_library import TrialLibrary
 from gpt2course.checking.verdict import Verdict
-from gpt2course.cuda_cells import file_of
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Exercise
+from gpt2course.course.cuda_cells import file_of
 from gpt2course.errors import CourseError
-from gpt2course.library.assemble import cuda_headers
-from gpt2course.probes import compiler, forget_library
-from gpt2course.withholding.needs import Watch
 
 PUBLIC_SEED = 0
 _DISK_FULL = (f"[Errno {errno.ENOSPC}]", f"[Errno {errno.EFBIG}]")
@@ -165,7 +165,7 @@ def _may_include_own_header(answer: CudaAnswer, others: Mapping[str, str]) -> bo
 
 
 def _compile(trial: Trial) -> None:
-    trial.probe(compiler.warnings, file=trial.exercise.file, bf16=1)
+    trial.probe(compile_warnings, file=trial.exercise.file, bf16=1)
 
 
 def _objection(answer: Answer | CudaAnswer, exercise: Exercise, check: Check) -> str | None:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from gpt2course import catalog
 from gpt2course.checking.runners import Raised, Runner
 from gpt2course.checking.verdict import Verdict
+from gpt2course.course import catalog
 from gpt2lib.withheld import needs_in
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
-from gpt2course.catalog import WHOLE_NOTEBOOK, Exercise, Row
 from gpt2course.checking.definition import Check
+from gpt2course.checking.probes import compile_warnings
 from gpt2course.checking.trial import Trial
 from gpt2course.checking.verdict import Verdict
-from gpt2course.probes import compiler
+from gpt2course.course.catalog import WHOLE_NOTEBOOK, Exercise, Row
 
 
 def _compiles_cleanly(trial: Trial) -> None:
@@ -14,7 +14,7 @@ def _compiles_cleanly(trial: Trial) -> None:
     found = {
         (line or 0, message)
         for bf16 in (0, 1)
-        for line, message in trial.probe(compiler.warnings, file=file, bf16=bf16)
+        for line, message in trial.probe(compile_warnings, file=file, bf16=bf16)
     }
     if found:
         lines = [f"{file}, line {line}: {message}" for line, message in sorted(found)]

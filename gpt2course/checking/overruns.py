@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpt2course import cuda_cells
+from gpt2course.course import cuda_cells
 
 # The library's types that are indexed like arrays, and their lengths.
 _LENGTHS = {"Pack": "PACK", "Strip": "32"}

@@ -1,7 +1,7 @@
 """The half of each check that runs a student's code: plain values in, plain values out.
 
 A probe imports gpt2lib inside its body, since which library that is changes from call to call.
-It holds no expected value and no seed, and does not import torch or gpt2course.checks.
+It holds no expected value and no seed, and imports neither torch nor a check.
 """
 
 import importlib
@@ -15,10 +15,17 @@ def call(module: str, name: str, arguments: list[Any]) -> tuple[Any, list[Any]]:
 
 
 def forget_library() -> None:
-    """Import the library afresh next time. A sandbox has no gpt2course.library to do that."""
+    """Import the library afresh next time. A sandbox has no gpt2course.answers to do that."""
     importlib.invalidate_caches()
     for name in [name for name in sys.modules if name.partition(".")[0] == "gpt2lib"]:
         del sys.modules[name]
+
+
+def compile_warnings(file: str, bf16: int) -> list[tuple[int, str]]:
+    """Compile a CUDA file of the library, without launching it."""
+    from gpt2lib.cuda import simulator
+
+    return simulator.compile_warnings(file, BF16=bf16)
 
 
 def warm_simulator() -> None:

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gpt2course import probes
-from gpt2course.checking import wire
+from gpt2course.answers.disk import forget_imported_library
+from gpt2course.checking import probes, wire
 from gpt2course.checking.alarm import Alarm, alarm_after
 from gpt2course.checking.process import NONSENSE, Crashed, OutOfTime, WorkerProcess
 from gpt2course.checking.worker import describe, run_probe
-from gpt2course.library.disk import forget_imported_library
 
 __all__ = ["Crashed", "OutOfTime", "Raised", "Runner", "SharedWorker", "in_process", "in_worker"]
 

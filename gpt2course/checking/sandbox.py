@@ -14,10 +14,11 @@ from gpt2course.checking import limits
 from gpt2course.data import find_gpt2
 
 _COURSE = Path("/course")  # where the parts below appear, however the course was installed
+# All that an answer can read of gpt2course, as patterns. Of a lesson, that is its probes.
 _WORKERS_PARTS = (
-    *("__init__.py", "crashes.py", "errors.py", "layout.py"),
-    *("data", "gpu", "probes", "ranks"),
-    *("checking/__init__.py", "checking/wire.py", "checking/worker.py"),
+    *("__init__.py", "errors.py", "layout.py", "data", "course/recordings.py"),
+    *("checking/probes.py", "checking/wire.py", "checking/worker.py"),
+    *("lessons/*/probes.py", "lessons/*/probes", "lessons/common/gpu"),
 )
 # Never a whole prefix: share/ and src/ are where people keep an exchange or a clone.
 _OF_A_PREFIX = ("bin", "sbin", "lib", "lib64", "libexec", "include", "targets", "pyvenv.cfg")
@@ -104,8 +105,8 @@ def command(parent: Path, folder: Path) -> list[str]:
         words += ["--ro-bind-try", path, path]
     for path in _outermost(_private(shown)):
         words += ["--tmpfs", path, "--remount-ro", path]
-    for part in _WORKERS_PARTS:
-        words += ["--ro-bind", layout.PACKAGE / part, _COURSE / "gpt2course" / part]
+    for part in (path for pattern in _WORKERS_PARTS for path in layout.PACKAGE.glob(pattern)):
+        words += ["--ro-bind", part, _COURSE / part.relative_to(layout.ROOT)]
     words += [*_simulator(), "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", folder, "--"]
     return list(map(str, words))
 

@@ -10,10 +10,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gpt2course import probes
-from gpt2course.catalog import Exercise
-from gpt2course.checking import compare
+from gpt2course.checking import compare, probes
 from gpt2course.checking.runners import OutOfTime, Raised, Runner
+from gpt2course.course.catalog import Exercise
 
 # float32 rounds each operation by at most 2⁻²⁴ ≈ 6e-8. This leaves room for some 150 roundings
 # that all fall the same way, and so for any order of summation at the sizes that are checked.
@@ -107,7 +106,7 @@ class Trial:
     # Running the answer
 
     def probe(self, probe: Callable[..., Any], /, **arguments: Any) -> Any:
-        """Run a function of gpt2course.probes on the library that holds the answer."""
+        """Run a function of gpt2course.checking.probes on the library that holds the answer."""
         start = time.monotonic()
         try:
             return self._runner(probe, arguments, max(self._seconds_left, 0.01))

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gpt2course import catalog
-from gpt2course.catalog import Catalog
-from gpt2course.library.assemble import BORROWED_LIST, Files, assemble, built_modules
-from gpt2course.library.disk import write_library
+from gpt2course.answers.assemble import BORROWED_LIST, Files, assemble, built_modules
+from gpt2course.answers.disk import write_library
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Catalog
 
 
 class TrialLibrary:

@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gpt2course.catalog import Row
+from gpt2course.course.catalog import Row
 
 Status = Literal["PASS", "FAIL", "TODO", "SKIP"]
 

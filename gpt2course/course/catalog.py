@@ -1,14 +1,17 @@
 """What the course contains, as the instructor notebooks in source/ record it."""
 
 import difflib
+import importlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from types import ModuleType
 from typing import Any
 
-from gpt2course import cuda_cells, layout, stubs
-from gpt2course.answers.statements import Statement, parse
+from gpt2course import layout
+from gpt2course.course import cuda_cells, stubs
+from gpt2course.course.statements import Statement, parse
 from gpt2course.errors import CourseError
 
 # The key under which a notebook's and a cell's metadata hold what the build derived.
@@ -193,6 +196,24 @@ class Catalog:
     def chapter(self, name: str) -> list[Lesson]:
         _known(name, self.folders, "chapter")
         return [lesson for lesson in self.lessons.values() if lesson.chapter == name]
+
+
+def lesson_package(lesson_id: str) -> str:
+    """The folder in gpt2course/lessons/: "A1/01_embeddings" has "a1_embeddings"."""
+    chapter, _, name = lesson_id.partition("/")
+    return f"{chapter.lower()}_{name.partition('_')[2]}"
+
+
+def lesson_module(lesson_id: str, part: str) -> ModuleType:
+    """A lesson's "checks" or "mistakes". This is how the machinery reaches a lesson: by name."""
+    name = f"gpt2course.lessons.{lesson_package(lesson_id)}.{part}"
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        file = f"{name.replace('.', '/')}.py"
+        raise CourseError(f"its {part} belong in {file}, which does not exist") from None
 
 
 def folder_name(typed: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gpt2course.catalog import EXTRAS, Lesson, Row
+from gpt2course.course.catalog import EXTRAS, Lesson, Row
 from gpt2course.errors import CourseError
 
 WRITTEN_POINTS = 5

@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any, Protocol
 
-from gpt2course.catalog import METADATA, cell_text
+from gpt2course.course.catalog import METADATA, cell_text
 from gpt2course.errors import CourseError
 
 Notebook = dict[str, Any]

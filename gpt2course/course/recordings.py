@@ -8,7 +8,7 @@ from typing import Any
 
 from gpt2course import layout
 
-FOLDER = layout.PACKAGE / "recorded"
+FOLDER = layout.LESSONS / "common" / "recorded"
 KERNELS_FILE = FOLDER / "gpu_kernels.json"
 
 

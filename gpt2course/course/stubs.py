@@ -12,7 +12,7 @@ A `%%cuda` cell has the same lines after `//`, and may have several such regions
 
 import re
 
-from gpt2course.cuda_cells import is_cuda
+from gpt2course.course.cuda_cells import is_cuda
 from gpt2course.errors import CourseError
 
 BEGIN = "BEGIN SOLUTION"

@@ -12,9 +12,9 @@ from nbgrader.preprocessors import (
     LockCells,
 )
 
-from gpt2course import stubs
-from gpt2course.catalog import METADATA
-from gpt2course.notebook_files import Notebook, fingerprint
+from gpt2course.course import stubs
+from gpt2course.course.catalog import METADATA
+from gpt2course.course.notebook_files import Notebook, fingerprint
 
 
 class ClearToStubs(ClearSolutions):

@@ -1,7 +1,7 @@
 """Wrong answers that people really write, and right ones that differ from the solution.
 
-Each notebook has a module here, named like its checks. An answer is a list of edits of the
-solution, `[old, new, old, new, ...]`, so these tables give away parts of the solutions.
+Each lesson lists them in its mistakes.py. An answer is a list of edits of the solution,
+`[old, new, old, new, ...]`, so these tables give away parts of the solutions.
 
     MISTAKES             rows of (check id, words that the verdict must hold, edits)
     OTHER_RIGHT_ANSWERS  rows of (check id, edits)
@@ -9,12 +9,11 @@ solution, `[old, new, old, new, ...]`, so these tables give away parts of the so
 An exercise's first row of MISTAKES is one that the verdict names as its likely mistake.
 """
 
-import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpt2course import catalog
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
 
 
@@ -53,6 +52,5 @@ def right_answers(check: str) -> list[Variant]:
 
 
 def _rows(check: str, table: str) -> list[Any]:
-    lesson = catalog.load().lesson_of(check)
-    name = f"{__name__}.{lesson.chapter.lower()}_{lesson.name.partition('_')[2]}"
-    return [row for row in getattr(importlib.import_module(name), table) if row[0] == check]
+    module = catalog.lesson_module(catalog.load().lesson_of(check).id, "mistakes")
+    return [row for row in getattr(module, table) if row[0] == check]

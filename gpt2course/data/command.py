@@ -1,6 +1,7 @@
 """`gpt2course data`: fetch everything, and say where it is."""
 
 import argparse
+import importlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -30,11 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def write_debug_state(weights: Path, val: Path) -> Path:
-    from gpt2course.oracle import export_debug_state  # imports torch
-
+    oracle = importlib.import_module("gpt2course.lessons.common.oracle")  # imports torch
     tokens = np.fromfile(val, dtype="<u2", count=DEBUG_TOKENS, offset=HEADER_BYTES)
     with locked(DEBUG_STATE) as path:
-        export_debug_state(weights, tokens.astype(np.int32), path)
+        oracle.export_debug_state(weights, tokens.astype(np.int32), path)
     return path
 
 

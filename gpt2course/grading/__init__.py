@@ -1,1 +1,1 @@
-"""Grading saved notebooks, for `./grade` and for nbgrader."""
+"""Grading saved notebooks, for `./grade` and nbgrader; a class's exports and reports."""

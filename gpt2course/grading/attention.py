@@ -7,9 +7,9 @@ from pathlib import Path
 
 from nbgrader.coursedir import CourseDirectory
 
-from gpt2course import catalog
+from gpt2course.answers.disk import write_whole
+from gpt2course.course import catalog
 from gpt2course.grading.handed_in import is_clutter, on_disk
-from gpt2course.library.disk import write_whole
 
 WHOLE_SUBMISSION = ""
 

@@ -19,8 +19,10 @@ from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.utils import parse_utc, rmtree
 from traitlets import Bool, Integer
 
-from gpt2course import catalog
+from gpt2course.answers.disk import write_whole
 from gpt2course.checking import sandbox
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import Notebook
 from gpt2course.errors import CourseError
 from gpt2course.grading import gradebook
 from gpt2course.grading.attention import WHOLE_SUBMISSION, Record, Submission
@@ -29,8 +31,6 @@ from gpt2course.grading.guard import refuse_to_execute
 from gpt2course.grading.jobs import mark_all
 from gpt2course.grading.marking import RECEIPTS, Marked
 from gpt2course.grading.marks import handed_in
-from gpt2course.library.disk import write_whole
-from gpt2course.notebook_files import Notebook
 
 NO_SANDBOX = (
     "Nothing was graded, because student code cannot be sandboxed here: {}\n"

@@ -10,7 +10,7 @@ from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.apps import NbGrader
 from nbgrader.auth import Authenticator
 
-from gpt2course import catalog
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
 from gpt2course.grading import canvas_zip, roster
 from gpt2course.grading.attention import Submission

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpt2course import catalog, layout
+from gpt2course import layout
 from gpt2course.checking.verdict import Verdict
+from gpt2course.course import catalog
 from gpt2course.grading import table
 from gpt2course.grading.grader import Grader
-from gpt2course.withholding.grader import OwnWorkGrader
+from gpt2course.grading.own_work import OwnWorkGrader
 from gpt2course.workspace.commands import default_root, existing_root
 
 

@@ -10,9 +10,9 @@ from nbgrader import preprocessors
 from nbgrader.apps import ValidateApp, api, autogradeapp
 from nbgrader.coursedir import CourseDirectory
 
-from gpt2course.building import student
-from gpt2course.building.manifest import digest, last_built
-from gpt2course.catalog import EXTRAS
+from gpt2course.course import student
+from gpt2course.course.catalog import EXTRAS
+from gpt2course.course.manifest import digest, last_built
 from gpt2course.grading.autograde import Autograde
 from gpt2course.grading.export import ScoresCsv
 from gpt2course.grading.feedback_page import FeedbackPage

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from nbgrader.api import Gradebook
 
-from gpt2course import catalog, layout
-from gpt2course.classroom.report import report
-from gpt2course.classroom.submissions import Kind, Submission, submissions
+from gpt2course import layout
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
+from gpt2course.grading.demo_submissions import Kind, Submission, submissions
+from gpt2course.grading.report import report
 
 MARKER = ".demonstration"
 # The first four are one of each, so that even the smallest class has them all.

@@ -1,4 +1,4 @@
-"""Synthetic submissions: the solutions, with the mistakes of `gpt2course.mistakes` made in them."""
+"""Synthetic submissions: the solutions, with the lessons' listed mistakes made in them."""
 
 import random
 import re
@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gpt2course import catalog, layout, mistakes
-from gpt2course.catalog import Exercise
+from gpt2course import layout
 from gpt2course.checking.verdict import Status
-from gpt2course.notebook_files import notebook_bytes, read_notebook
+from gpt2course.course import catalog
+from gpt2course.course import variants as mistakes
+from gpt2course.course.catalog import Exercise
+from gpt2course.course.notebook_files import notebook_bytes, read_notebook
 from gpt2course.workspace.merge import exercise_of
 
 Kind = Literal["right", "partial", "blank", "broken"]

@@ -11,8 +11,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from gpt2course import catalog, layout
+from gpt2course import layout
 from gpt2course.checking.verdict import Verdict
+from gpt2course.course import catalog
 
 LONGEST_LINE, MOST_LINES = 240, 14
 LEFT_OUT = "(a line of the reference is left out)"
@@ -71,7 +72,8 @@ def _quotations() -> frozenset[str]:
 @cache
 def _fixed_sentences() -> frozenset[str]:
     """The strings that stand whole in the checks' code, and so cannot depend on any input."""
-    files = [*layout.PACKAGE.glob("checks/*.py"), *layout.PACKAGE.glob("checking/*.py")]
+    files = [*layout.LESSONS.glob("*/*.py"), *layout.PACKAGE.glob("checking/*.py")]
+    files = [file for file in files if file.stem not in ("mistakes", "probes", "figures")]
     nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
     return frozenset(
         node.value for node in nodes if isinstance(node, ast.Constant) and type(node.value) is str

@@ -17,13 +17,13 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from traitlets import default
 
-from gpt2course import catalog
-from gpt2course.catalog import METADATA
 from gpt2course.checking.verdict import COLOURS
-from gpt2course.cuda_cells import is_cuda
+from gpt2course.course import catalog
+from gpt2course.course.catalog import METADATA
+from gpt2course.course.cuda_cells import is_cuda
+from gpt2course.course.notebook_files import Cell
 from gpt2course.grading.marks import Marks, grade_id, marks_of, unmarked
 from gpt2course.grading.markup import standalone_html
-from gpt2course.notebook_files import Cell
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),

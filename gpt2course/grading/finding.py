@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from gpt2course import catalog, layout
+from gpt2course import layout
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import as_history, attempts, extract
-from gpt2course.catalog import Exercise, Lesson
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Exercise, Lesson
+from gpt2course.course.notebook_files import code_cells, fingerprint, read_notebook
 from gpt2course.errors import CourseError
 from gpt2course.grading.handed_in import File, files_in
-from gpt2course.notebook_files import code_cells, fingerprint, read_notebook
 from gpt2course.workspace.merge import released_cells
 
 _SETUP = re.compile(r"""^setup\(["'](\w+/\w+)["'][,)]""", re.MULTILINE)

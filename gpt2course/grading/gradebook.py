@@ -10,7 +10,7 @@ from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.plugins import LateSubmissionPlugin
 from traitlets import Float
 
-from gpt2course import catalog
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
 from gpt2course.grading.attention import Submission
 from gpt2course.grading.marking import release_of

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from gpt2course import catalog
 from gpt2course.answers.cuda import CudaAnswer, extract_cuda
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import Answer, as_history, extract
-from gpt2course.catalog import WHOLE_NOTEBOOK, Lesson, Row
 from gpt2course.checking import sandbox
 from gpt2course.checking.judge import Judge, find_check, unavailable
 from gpt2course.checking.runners import SharedWorker, in_worker
 from gpt2course.checking.verdict import Status, Verdict
+from gpt2course.course import catalog
+from gpt2course.course.catalog import WHOLE_NOTEBOOK, Lesson, Row
+from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.errors import CourseError
 from gpt2course.grading.finding import find_notebook
-from gpt2course.notebook_files import code_cells, read_notebook
 
 
 class Grader:

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import nbformat
 
-from gpt2course import catalog, layout
-from gpt2course.building.student import student_notebook
-from gpt2course.catalog import METADATA, Lesson
+from gpt2course import layout
 from gpt2course.checking.judge import find_check, unavailable
 from gpt2course.checking.verdict import Status, Verdict
+from gpt2course.course import catalog
+from gpt2course.course.catalog import METADATA, Lesson
+from gpt2course.course.notebook_files import Cell, Notebook, code_cells, read_notebook
+from gpt2course.course.student import student_notebook
 from gpt2course.grading import feedback
 from gpt2course.grading.attention import WHOLE_SUBMISSION
 from gpt2course.grading.disclosure import disclosed
@@ -21,7 +23,6 @@ from gpt2course.grading.finding import Seen, candidates, look_through
 from gpt2course.grading.grader import Grader
 from gpt2course.grading.handed_in import File, files_in
 from gpt2course.grading.written import with_written_answers
-from gpt2course.notebook_files import Cell, Notebook, code_cells, read_notebook
 from gpt2course.workspace.merge import merge
 
 # What `nbgrader submit` adds, and `nbgrader release_feedback` needs.

@@ -9,9 +9,9 @@ from typing import Any
 
 from nbgrader.api import MissingEntry
 
-from gpt2course.catalog import METADATA, Row
+from gpt2course.course.catalog import METADATA, Row
+from gpt2course.course.notebook_files import Cell, read_notebook
 from gpt2course.grading.attention import Submission
-from gpt2course.notebook_files import Cell, read_notebook
 
 
 @dataclass(frozen=True)

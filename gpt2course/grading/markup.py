@@ -17,7 +17,7 @@ from jinja2 import pass_context
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbconvert.preprocessors import Preprocessor
 
-from gpt2course.catalog import METADATA
+from gpt2course.course.catalog import METADATA
 
 # Only ever without attributes. Any other HTML is shown as the text that it is.
 _TAGS = "b|i|u|em|strong|code|sub|sup|br|details|summary"

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpt2course import catalog
 from gpt2course.answers.cuda import CudaAnswer
 from gpt2course.answers.extract import Answer
-from gpt2course.catalog import Lesson, Row
+from gpt2course.checking.needs import needed_by
 from gpt2course.checking.verdict import Verdict
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Lesson, Row
+from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.errors import CourseError
 from gpt2course.grading.grader import Grader, find_notebook
-from gpt2course.notebook_files import code_cells, read_notebook
-from gpt2course.withholding.needs import needed_by
 from gpt2course.workspace.store import STATE_FOLDER, Workspace
 
 

@@ -10,10 +10,10 @@ from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import PyFileConfigLoader
 
-from gpt2course import catalog
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
-from gpt2course.figures.classroom import commonest_mistakes, scores_by_exercise
 from gpt2course.grading.marks import Marks, handed_in, marks_of
+from gpt2course.grading.report_figures import commonest_mistakes, scores_by_exercise
 
 MISTAKES_SHOWN = 10
 

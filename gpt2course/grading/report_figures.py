@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gpt2course.figures.style import GREEN, GREY, RED, SKY, canvas, figure, tint
+from gpt2course.course.figure_style import GREEN, GREY, RED, SKY, canvas, figure, tint
 
 _LOOKS = {"PASS": GREEN, "FAIL": RED, "TODO": SKY, "SKIP": tint(GREY, 0.5)}
 _SENTENCE: dict[str, Any] = {"va": "bottom", "size": 10.5, "parse_math": False, "in_layout": False}

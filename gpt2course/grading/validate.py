@@ -5,15 +5,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from gpt2course import catalog
 from gpt2course.checking import sandbox
 from gpt2course.checking.verdict import Verdict
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.errors import CourseError
 from gpt2course.grading import table
 from gpt2course.grading.finding import look_through
 from gpt2course.grading.grader import Grader
 from gpt2course.grading.handed_in import File
-from gpt2course.notebook_files import code_cells, read_notebook
 
 
 def _verdicts(grader: Grader, path: Path) -> list[Verdict]:

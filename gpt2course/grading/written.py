@@ -1,6 +1,6 @@
 """Gathering a written answer into the one cell that Formgrader marks, wherever it was typed."""
 
-from gpt2course.notebook_files import Cell, Notebook, fingerprint
+from gpt2course.course.notebook_files import Cell, Notebook, fingerprint
 from gpt2course.workspace.merge import released_cells
 
 ELSEWHERE = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpt2course.figures import style
+from gpt2course.course import figure_style as style
 
 SCRIPTS = Path(__file__).with_name("scripts")
 _COLOURS = ("BLUE", "ORANGE", "GREEN", "RED", "PURPLE", "SKY", "GREY")

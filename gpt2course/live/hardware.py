@@ -2,7 +2,7 @@
 
 import math
 
-from gpt2course.gpu.recordings import recorded
+from gpt2course.course.recordings import recorded
 from gpt2course.live.frame import LiveFigure
 
 # The name on the figure, then the experiment and the measurement that were recorded.

@@ -8,10 +8,10 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-from gpt2course import catalog
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import extract
-from gpt2course.catalog import Exercise
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Exercise
 
 
 def _someone_is_there() -> bool:

@@ -112,7 +112,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _use_workspace_library() -> None:
     """Anywhere inside a workspace, its gpt2lib does the work."""
-    from gpt2course.library.disk import forget_imported_library
+    from gpt2course.answers.disk import forget_imported_library
     from gpt2course.workspace.store import STATE_FOLDER, Workspace
 
     here = Path.cwd()
@@ -139,8 +139,8 @@ def _train(args: argparse.Namespace) -> int:
 
 
 def _plot(args: argparse.Namespace) -> int:
-    from gpt2course.figures.own import perplexity_by_epoch
     from gpt2course.own.curves import epoch_line, read_curve
+    from gpt2course.own.figures import perplexity_by_epoch
 
     output = args.output or folders.find_run(args.run)[0] / "perplexity.png"
     if output.suffix.lower() != ".png":

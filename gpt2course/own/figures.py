@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from gpt2course.figures.style import GREY, PALETTE, canvas, figure
+from gpt2course.course.figure_style import GREY, PALETTE, canvas, figure
 from gpt2course.own.curves import Curve, perplexity
 
 

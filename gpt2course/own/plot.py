@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from gpt2course.figures.style import BLUE, ORANGE, RED, canvas, figure
+from gpt2course.course.figure_style import BLUE, ORANGE, RED, canvas, figure
 from gpt2lib.training.log import read_log
 from gpt2lib.training.progress import SHARED_GPU
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from gpt2course import catalog, layout
-from gpt2course.catalog import Exercise
+from gpt2course import layout
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Exercise
 from gpt2course.errors import CourseError
 
 TAGS = ("hide-input", "predict", "varies")

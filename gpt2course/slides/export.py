@@ -14,7 +14,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from gpt2course import cuda_cells
+from gpt2course.course import cuda_cells
 from gpt2course.slides.deck import Deck, Part
 from gpt2course.slides.running import Result
 

@@ -12,9 +12,10 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-from gpt2course import catalog, cuda_cells, layout
-from gpt2course.answers.statements import parse
-from gpt2course.catalog import METADATA, Exercise, cell_text
+from gpt2course import layout
+from gpt2course.course import catalog, cuda_cells
+from gpt2course.course.catalog import METADATA, Exercise, cell_text
+from gpt2course.course.statements import parse
 from gpt2course.errors import CourseError
 from gpt2course.slides.deck import Deck
 

@@ -13,10 +13,10 @@ import nbformat
 from nbformat import v4
 from nbformat.sign import NotebookNotary
 
-from gpt2course import catalog
-from gpt2course.building.markdown import cuda_as_cpp
+from gpt2course.answers.disk import write_whole
+from gpt2course.course import catalog
+from gpt2course.course.markdown import cuda_as_cpp
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.slides import running
 from gpt2course.slides.deck import Deck
 from gpt2course.slides.export import as_script, assets, notes_script

@@ -11,15 +11,16 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from gpt2course import catalog, layout
-from gpt2course.catalog import Exercise
+from gpt2course import layout
+from gpt2course.answers.disk import write_whole
+from gpt2course.authoring.withholding.pages import NONE, Withholding
+from gpt2course.authoring.withholding.search import Secret, Text
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Exercise
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.slides import export, kernel, running
 from gpt2course.slides.deck import Deck
 from gpt2course.slides.running import Result
-from gpt2course.withholding.pages import NONE, Withholding
-from gpt2course.withholding.search import Secret, Text
 
 FEWEST, MOST = 8, 15
 CPU_SECONDS = 10

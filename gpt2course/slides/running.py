@@ -14,14 +14,15 @@ from typing import Any
 
 import platformdirs
 
-from gpt2course import catalog, data, layout
-from gpt2course.catalog import Exercise
+from gpt2course import data, layout
+from gpt2course.answers.disk import write_whole
+from gpt2course.authoring.withholding.outputs import Censor
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Exercise
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.slides import worker
 from gpt2course.slides.deck import Deck
 from gpt2course.slides.kernel import set_up_cell
-from gpt2course.withholding.outputs import Censor
 
 SAVED = (
     layout.ROOT / "_build" if layout.IN_CHECKOUT else platformdirs.user_cache_path("gpt2course")

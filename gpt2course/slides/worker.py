@@ -21,14 +21,14 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from gpt2course import catalog
+from gpt2course.course import catalog
 from gpt2course.slides import labels
 
 CELLS, RESULTS = "cells.json", "results.json"
 # Neither gpt2lib, which comes from the deck's workspace, nor what would make a scratch folder.
 _WARM = (
     "gpt2course.checking.judge",
-    "gpt2course.figures.diagram",
+    "gpt2course.lessons.common.diagram",
     "gpt2course.live",
     "matplotlib.backends.backend_agg",
 )

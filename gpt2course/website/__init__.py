@@ -1,1 +1,1 @@
-"""The parts of the book's Sphinx extension, `gpt2course.site`."""
+"""The book's Sphinx extensions, which _config.yml names."""

@@ -6,8 +6,8 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.util import logging
 
+from gpt2course.answers.disk import write_whole
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.slides import deck as decks
 from gpt2course.slides import export, running
 

@@ -9,8 +9,8 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
-from gpt2course import catalog, cuda_cells, stubs
-from gpt2course.building.markdown import banner, scoring_table
+from gpt2course.course import catalog, cuda_cells, stubs
+from gpt2course.course.markdown import banner, scoring_table
 from gpt2course.website import front, notebook_links, running
 
 

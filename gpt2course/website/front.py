@@ -8,7 +8,7 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective
 
-from gpt2course.gpu import recordings
+from gpt2course.course import recordings
 
 # The recording's cases, and whether each is the course's.
 _STEPS = {

@@ -8,8 +8,8 @@ from sphinx.application import Sphinx
 from sphinx.util.osutil import relative_uri
 
 from gpt2course import layout
-from gpt2course.building.repository import configured
-from gpt2course.library.disk import write_whole
+from gpt2course.answers.disk import write_whole
+from gpt2course.course.repository import configured
 
 
 def link_notebook(app: Sphinx, doctree: nodes.document, page: str) -> None:

@@ -9,7 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
 from gpt2course.errors import CourseError
-from gpt2course.reference.cards import anki_text, read_cards
+from gpt2course.website.cards import anki_text, read_cards
 from gpt2lib.training.flags import FLAGS
 
 # A button takes the focus, Enter and Space by itself. reference.css shows one side or the other.

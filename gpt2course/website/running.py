@@ -20,9 +20,10 @@ from sphinx.config import Config
 from sphinx.errors import SphinxError
 from sphinx.util import logging
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.answers.disk import write_whole
+from gpt2course.course import catalog
 from gpt2course.data import find_gpt2, real
-from gpt2course.library.disk import write_whole
 from gpt2lib.paths import find
 
 _PACKAGES = ("gpt2course", "gpt2lib", "ptxsim")

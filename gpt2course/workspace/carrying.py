@@ -5,10 +5,10 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from gpt2course import catalog, cuda_cells
-from gpt2course.answers.statements import parse
+from gpt2course.course import catalog, cuda_cells
+from gpt2course.course.statements import parse
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
+from gpt2course.answers.disk import write_whole
 from gpt2course.workspace.store import Workspace
 
 

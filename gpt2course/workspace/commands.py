@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from gpt2course import catalog, layout
+from gpt2course.course import catalog
+from gpt2course import layout
 from gpt2course.answers.extract import attempts
-from gpt2course.catalog import Lesson
+from gpt2course.course.catalog import Lesson
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
-from gpt2course.notebook_files import fingerprint, notebook_bytes, read_notebook
+from gpt2course.answers.disk import write_whole
+from gpt2course.course.notebook_files import fingerprint, notebook_bytes, read_notebook
 from gpt2course.workspace.merge import answer_cell, exercise_of, merge, released_cells
 from gpt2course.workspace.store import STATE_FOLDER, Workspace
 

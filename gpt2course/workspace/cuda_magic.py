@@ -6,7 +6,7 @@ from typing import Any
 
 from IPython.core.magic import no_var_expand
 
-from gpt2course import catalog, cuda_cells
+from gpt2course.course import catalog, cuda_cells
 from gpt2course.answers.cuda import is_untouched
 from gpt2course.checking.drafts import drafts_from, use_drafts
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from gpt2course import data, layout
 from gpt2course.checking import sandbox
-from gpt2course.findings import Finding, probe
-from gpt2course.gpu_doctor import gpu_findings
+from gpt2course.workspace.findings import Finding, probe
+from gpt2course.workspace.gpu_doctor import gpu_findings
 from gpt2lib import paths
 
 TRAINING_MEMORY_GIB = 6

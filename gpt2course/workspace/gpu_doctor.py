@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib import metadata
 
 from gpt2course import layout
-from gpt2course.findings import Finding, probe
+from gpt2course.workspace.findings import Finding, probe
 
 OLDEST_CUDA = 12
 OLDEST_CAPABILITY = (7, 5)

@@ -8,7 +8,8 @@ from typing import NoReturn
 
 import platformdirs
 
-from gpt2course import catalog, layout
+from gpt2course.course import catalog
+from gpt2course import layout
 from gpt2course.workspace.commands import default_root, start
 
 
@@ -28,7 +29,7 @@ def open_lab(given: Path | None, jupyter_options: list[str]) -> NoReturn:
 
 
 def become_jupyterlab(root: Path, options: list[str]) -> NoReturn:
-    options = [f"--LabApp.extra_labextensions_path={layout.PACKAGE / 'labextensions'}", *options]
+    options = [f"--LabApp.extra_labextensions_path={Path(__file__).with_name('labextensions')}", *options]
     if os.geteuid() == 0:  # as in a container
         options = ["--allow-root", *options]
     # So that a terminal in JupyterLab finds this environment's python and gpt2course.

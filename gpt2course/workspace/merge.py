@@ -4,9 +4,9 @@ import copy
 from dataclasses import dataclass
 
 from gpt2course.answers.extract import attempts
-from gpt2course.catalog import METADATA
-from gpt2course.cuda_cells import file_of
-from gpt2course.notebook_files import Cell, Notebook, fingerprint
+from gpt2course.course.catalog import METADATA
+from gpt2course.course.cuda_cells import file_of
+from gpt2course.course.notebook_files import Cell, Notebook, fingerprint
 
 
 @dataclass(frozen=True)

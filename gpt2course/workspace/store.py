@@ -10,12 +10,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from gpt2course import catalog, cuda_cells, layout
-from gpt2course.answers.statements import parse
-from gpt2course.building.manifest import digest
+from gpt2course.course import catalog, cuda_cells
+from gpt2course import layout
+from gpt2course.course.statements import parse
+from gpt2course.course.manifest import digest
 from gpt2course.errors import CourseError
-from gpt2course.library.assemble import assemble
-from gpt2course.library.disk import write_library, write_whole
+from gpt2course.answers.assemble import assemble
+from gpt2course.answers.disk import write_library, write_whole
 
 FORMAT = 1
 STATE_FOLDER = ".gpt2course"

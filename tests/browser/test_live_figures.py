@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from gpt2course import catalog, live
+from gpt2course import live
+from gpt2course.course import catalog
 from gpt2lib.data import Tokenizer
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gpt2course import live
-from gpt2course.gpu.recordings import recorded
+from gpt2course.course.recordings import recorded
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import parameter_shapes, total_size
 from gpt2lib.data.sampling import adjust_logits

@@ -9,7 +9,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.course import catalog
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from bs4 import BeautifulSoup
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.course import catalog
 
 SITE = layout.ROOT / "_build" / "html"
 pytestmark = [

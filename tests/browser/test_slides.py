@@ -3,7 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from gpt2course import catalog, layout, mistakes
+from gpt2course import layout
+from gpt2course.course import catalog
+from gpt2course.course import variants as mistakes
 from gpt2course.slides import deck as decks
 from gpt2course.slides import review, running
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from gpt2course import catalog
-from gpt2course.notebook_files import notebook_bytes, read_notebook
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import notebook_bytes, read_notebook
 from gpt2course.workspace.commands import start
 from gpt2course.workspace.merge import exercise_of
 

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpt2course import catalog, hosted, layout
-from gpt2course.building.instructor import lesson_notebook
-from gpt2course.building.repository import configured, installer
-from gpt2course.building.student import student_notebook
+from gpt2course import hosted, layout
+from gpt2course.authoring.instructor import lesson_notebook
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, notebook_bytes
+from gpt2course.course.repository import configured, installer
+from gpt2course.course.student import student_notebook
 from gpt2course.errors import CourseError
 from gpt2course.grading.finding import find_notebook
-from gpt2course.notebook_files import code_cells, notebook_bytes
 from gpt2course.workspace import carrying
 from gpt2course.workspace.merge import merge
 from gpt2course.workspace.store import Workspace

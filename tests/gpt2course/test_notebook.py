@@ -7,7 +7,8 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.course import catalog
 
 COURSE = catalog.load()
 ENCODER, SOFTMAX, ATTENTION = "A1.encoder_forward", "A1.softmax", "A1.attention_forward"

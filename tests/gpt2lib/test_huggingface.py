@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 from transformers import GPT2Config, GPT2LMHeadModel
 
-from gpt2course.oracle import Oracle
+from gpt2course.lessons.common.oracle import Oracle
 from gpt2lib.config import Config
 from gpt2lib.cpu import GPT2
 from gpt2lib.modelfile import load_model

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpt2course.data import shards
-from gpt2course.oracle import Oracle, export_debug_state
+from gpt2course.lessons.common.oracle import Oracle, export_debug_state
 from gpt2lib import test as parity
 from gpt2lib.config import Config
 from gpt2lib.cpu import GPT2

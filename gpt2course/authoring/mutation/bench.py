@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gpt2course import catalog
 from gpt2course.answers.extract import extract
-from gpt2course.catalog import WHOLE_NOTEBOOK
+from gpt2course.authoring.mutation.mutants import Mutant
+from gpt2course.authoring.mutation.worker import ReusedWorker
 from gpt2course.checking.definition import Check
 from gpt2course.checking.judge import PUBLIC_SEED, Judge, find_check
 from gpt2course.checking.runners import SharedWorker, in_worker
 from gpt2course.checking.verdict import Verdict
+from gpt2course.course import catalog
+from gpt2course.course.catalog import WHOLE_NOTEBOOK
 from gpt2course.errors import CourseError
-from gpt2course.mutation.mutants import Mutant
-from gpt2course.mutation.worker import ReusedWorker
 
 HIDDEN_SEED = 1337
 # A mutant may take this many times as long as the solution, and at least this many seconds.

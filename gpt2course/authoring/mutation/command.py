@@ -9,12 +9,12 @@ from functools import partial
 from itertools import groupby
 from typing import TypeVar
 
-from gpt2course import catalog
+from gpt2course.authoring.mutation import memory, survivors
+from gpt2course.authoring.mutation.bench import Bench, Result, checks_here
+from gpt2course.authoring.mutation.mutants import Mutant, chosen_mutants, draw
 from gpt2course.checking.judge import find_check
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
-from gpt2course.mutation import memory, survivors
-from gpt2course.mutation.bench import Bench, Result, checks_here
-from gpt2course.mutation.mutants import Mutant, chosen_mutants, draw
 
 TARGET = 0.9  # the share of the compiling mutants that must fail
 JUDGED_FROM = 100  # among fewer mutants than this, the share is mostly luck
@@ -91,7 +91,7 @@ def problems(results: dict[Mutant, Result]) -> list[str]:
     listed = survivors.reasons()
     found = []
     if new := [m for m, r in results.items() if r.fate == "survived" and m.key not in listed]:
-        advice = f"Strengthen the check, or say in {survivors.FILE} why each is harmless:"
+        advice = f"Strengthen the check, or say in its {survivors.FILE} why each is harmless:"
         found.append("\n\n".join([f"Survivors that are not listed. {advice}", *map(_entry, new)]))
     # Only by its own check, since which of the others run depends on the machine.
     if dead := [m for m, r in results.items() if m.key in listed and r.check == m.exercise]:

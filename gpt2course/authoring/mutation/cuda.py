@@ -6,7 +6,7 @@ That is: a space on each side of a binary operator, and at most one statement to
 import re
 from collections.abc import Iterator
 
-from gpt2course.mutation.edits import OPERATORS, Edit, other_float, other_integers
+from gpt2course.authoring.mutation.edits import OPERATORS, Edit, other_float, other_integers
 
 _OPERATORS = OPERATORS | {"&&": ["||"], "||": ["&&"]}
 _WORDS = {

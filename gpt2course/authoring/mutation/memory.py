@@ -8,18 +8,19 @@ from functools import cache
 from pathlib import Path
 
 from gpt2course import layout
-from gpt2course.answers.statements import Statement, parse
+from gpt2course.answers.disk import write_whole
+from gpt2course.authoring.mutation.bench import HIDDEN_SEED, Result, checks_here
+from gpt2course.authoring.mutation.mutants import Mutant
 from gpt2course.checking.definition import Check
-from gpt2course.library.disk import write_whole
-from gpt2course.mutation.bench import HIDDEN_SEED, Result, checks_here
-from gpt2course.mutation.mutants import Mutant
+from gpt2course.course.statements import Statement, parse
 from gpt2lib.paths import cache_folder
 
-_FOLLOWED = ("gpt2course.checks.", "gpt2course.probes.")
+_FOLLOWED = ("gpt2course.lessons.", "gpt2course.checking.probes")
 
 
 def _path(module: str) -> Path:
-    return layout.ROOT / f"{module.replace('.', '/')}.py"
+    path = layout.ROOT / module.replace(".", "/")
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
 @cache
@@ -28,7 +29,7 @@ def _statements(module: str) -> list[Statement]:
 
 
 def _imported(statement: Statement) -> list[str]:
-    """The modules of checks and probes that this statement imports, or imports from."""
+    """The modules of lessons that this statement imports, or imports from."""
     froms = [node for node in ast.walk(statement.node) if isinstance(node, ast.ImportFrom)]
     names = [n for f in froms for alias in f.names for n in (f.module, f"{f.module}.{alias.name}")]
     return [name for name in names if name and name.startswith(_FOLLOWED) and _path(name).is_file()]

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from gpt2course import stubs
-from gpt2course.catalog import Exercise
-from gpt2course.mutation import cuda, python
-from gpt2course.mutation.edits import Edit
+from gpt2course.authoring.mutation import cuda, python
+from gpt2course.authoring.mutation.edits import Edit
+from gpt2course.course import stubs
+from gpt2course.course.catalog import Exercise
 
 Item = TypeVar("Item")
 

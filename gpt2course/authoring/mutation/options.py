@@ -1,4 +1,4 @@
-"""The options of `gpt2course mutate`. They stand apart: a class's package has no mutation/."""
+"""The options of `gpt2course mutate`. They stand apart, so that help loads nothing slow."""
 
 import argparse
 from collections.abc import Callable
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from gpt2course.mutation.command import mutate, try_solutions
+    from gpt2course.authoring.mutation.command import mutate, try_solutions
 
     if args.solutions:
         return try_solutions(args.names, args.seed, args.sample, args.jobs)

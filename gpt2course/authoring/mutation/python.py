@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
-from gpt2course.mutation.edits import OPERATORS, Edit, other_float, other_integers
+from gpt2course.authoring.mutation.edits import OPERATORS, Edit, other_float, other_integers
 
 _OPERATORS = OPERATORS | {
     "%": ["//"],  # `/` would only make an index a float

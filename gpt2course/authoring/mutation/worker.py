@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gpt2course import probes
+from gpt2course.checking import probes
 from gpt2course.checking.runners import Crashed, OutOfTime, Runner, in_worker
 
 

@@ -11,12 +11,12 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
-from gpt2course import stubs
-from gpt2course.catalog import Exercise
+from gpt2course.answers.disk import write_whole
+from gpt2course.authoring.withholding.search import Secret, Text, squeezed
+from gpt2course.course import stubs
+from gpt2course.course.catalog import Exercise
+from gpt2course.course.notebook_files import Cell, Notebook, code_cells
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
-from gpt2course.notebook_files import Cell, Notebook, code_cells
-from gpt2course.withholding.search import Secret, Text, squeezed
 
 _BLANK = "(withheld)"
 # A cell may print only the start of a line.

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import jupytext
 
-from gpt2course.building.manifest import digest, last_built, manifest_for
-from gpt2course.building.outputs import outputs
-from gpt2course.catalog import cell_text
-from gpt2course.library.disk import write_library
-from gpt2course.notebook_files import notebook_bytes
-from gpt2course.withholding.pages import Withholding
-from gpt2course.withholding.tools import run_tool
+from gpt2course.answers.disk import write_library
+from gpt2course.authoring.build import outputs
+from gpt2course.authoring.withholding.pages import Withholding
+from gpt2course.authoring.withholding.tools import run_tool
+from gpt2course.course.catalog import cell_text
+from gpt2course.course.manifest import digest, last_built, manifest_for
+from gpt2course.course.notebook_files import notebook_bytes
 
 _PACKAGES = ("gpt2course", "gpt2lib", "ptxsim")
 # These quote the solutions that they edit.
-_INSTRUCTORS_ONLY = ("gpt2course/mistakes/", "gpt2course/mutation/")
+_INSTRUCTORS_ONLY = ("/mistakes.py", "/survivors.toml")
 _README = "# gpt2course\n\nA class's edition. `gpt2course lab --workspace DIR` opens the course.\n"
 
 
@@ -30,7 +30,7 @@ def _authored(root: Path) -> dict[str, bytes]:
         name: (root / name).read_bytes()
         for name in names
         if name not in built
-        and not name.startswith(_INSTRUCTORS_ONLY)
+        and not name.endswith(_INSTRUCTORS_ONLY)
         and not re.search(r"/\.|/__pycache__/|\.pyc$", name)
     }
 

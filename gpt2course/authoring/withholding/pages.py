@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpt2course import stubs
-from gpt2course.building.markdown import ADMONITION, is_written, options_of
-from gpt2course.catalog import Catalog, Exercise
+from gpt2course.authoring.withholding.search import Secret, Text
+from gpt2course.course import stubs
+from gpt2course.course.catalog import Catalog, Exercise
+from gpt2course.course.markdown import ADMONITION, is_written, options_of
+from gpt2course.course.notebook_files import Cell
 from gpt2course.errors import CourseError
-from gpt2course.notebook_files import Cell
-from gpt2course.withholding.search import Secret, Text
 
 NONE = "none"
 

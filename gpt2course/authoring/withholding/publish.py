@@ -5,10 +5,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.authoring.withholding.pages import Withholding
+from gpt2course.authoring.withholding.search import search
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
-from gpt2course.withholding.pages import Withholding
-from gpt2course.withholding.search import search
 from gpt2course.workspace.store import is_course_folder
 
 
@@ -34,8 +35,8 @@ def publish(folder: Path, through: str) -> None:
         raise CourseError(f"{folder} is among the course's own files: give a folder elsewhere")
     folder.mkdir(parents=True, exist_ok=True)
 
-    from gpt2course.withholding.package import make_package
-    from gpt2course.withholding.website import make_site
+    from gpt2course.authoring.withholding.package import make_package
+    from gpt2course.authoring.withholding.website import make_site
 
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary).resolve()

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gpt2course import stubs
-from gpt2course.catalog import Exercise
+from gpt2course.course import stubs
+from gpt2course.course.catalog import Exercise
 
 # A quotation is a run of a secret's lines, in order, of this many characters or this share of it.
 # Shorter runs are idioms that many kernels have, such as a thread's index and its guard.

@@ -12,9 +12,9 @@ import jupytext
 import nbformat
 import yaml
 
-from gpt2course.withholding.outputs import Censor, executed
-from gpt2course.withholding.pages import Withholding
-from gpt2course.withholding.tools import run_tool
+from gpt2course.authoring.withholding.outputs import Censor, executed
+from gpt2course.authoring.withholding.pages import Withholding
+from gpt2course.authoring.withholding.tools import run_tool
 
 _PAGE_LINK = re.compile(r"(?<=\]\()(?!https?:)([^)#\s]+)\.md(?=[)#])")
 _NOTEBOOKS = "gpt2course/_notebooks/assignments"

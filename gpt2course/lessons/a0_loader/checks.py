@@ -7,9 +7,8 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.checks import a0_loader_models as models
-from gpt2course.checks.a0_slips import Case, as_arguments, compare_cases
-from gpt2course.probes import a0_loader as probes
+from gpt2course.lessons.a0_loader import models, probes
+from gpt2course.lessons.common.slips import Case, as_arguments, compare_cases
 
 MAGIC = 20240520
 OTHER_GENERATORS = ["numpy.random", "random"]

@@ -8,9 +8,19 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from gpt2course.figures.a0_strips import chip, chips, header, span, spelled
-from gpt2course.figures.diagram import arrow, label, sheet, table
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, canvas, figure, tint
+from gpt2course.course.figure_style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    canvas,
+    figure,
+    tint,
+)
+from gpt2course.lessons.common.diagram import arrow, label, sheet, table
+from gpt2course.lessons.common.token_figures import chip, chips, header, span, spelled
 
 
 @figure("Two short documents as one row of tokens and ids, each after an end-of-text token.")

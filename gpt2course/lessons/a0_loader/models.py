@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.probes.a0_loader import NEXT_DRAW, POSITIONS, SAMPLES
+from gpt2course.lessons.a0_loader.probes import NEXT_DRAW, POSITIONS, SAMPLES
 
 OFFSET_SLIPS = {
     "no rank": "`rank` is not used, so every rank would train on the same batch.",

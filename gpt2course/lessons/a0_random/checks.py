@@ -8,9 +8,9 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Mistakes, Trial
-from gpt2course.checks import a0_random_streams as streams
-from gpt2course.checks.a0_random_jit import call_jitted, require_jit
-from gpt2course.checks.a0_random_streams import MASK32, WORDS
+from gpt2course.lessons.a0_random import streams
+from gpt2course.lessons.a0_random.jit import call_jitted, require_jit
+from gpt2course.lessons.a0_random.streams import MASK32, WORDS
 
 GENERATORS = ("numpy.random", "random", "_random", "scipy")
 

@@ -5,9 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpt2course.figures.a0_bits import bit_row, raster
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -18,6 +16,8 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
+from gpt2course.lessons.common.bit_figures import bit_row, raster
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 
 @figure(

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from gpt2course.checking.trial import Called, Trial, Written
-from gpt2course.probes import a0_random as probes
+from gpt2course.lessons.a0_random import probes
 
 # A pattern in numba's message, and what it means.
 _COMPLAINTS = {

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpt2course.figures.a0_bits import raster
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.lessons.common.bit_figures import raster
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

@@ -6,9 +6,8 @@ from typing import Any
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.checks import a0_tokenizer_models as models
-from gpt2course.checks.a0_slips import Case, as_arguments, compare_cases
-from gpt2course.probes import a0_tokenizer as probes
+from gpt2course.lessons.a0_tokenizer import models, probes
+from gpt2course.lessons.common.slips import Case, as_arguments, compare_cases
 
 ENCODING_SECONDS = 6
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from matplotlib.figure import Figure
 
-from gpt2course.figures.a0_strips import MONO, chip, chips, header, span, spelled
-from gpt2course.figures.diagram import arrow, label, sheet
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure
+from gpt2course.lessons.common.diagram import arrow, label, sheet
+from gpt2course.lessons.common.token_figures import MONO, chip, chips, header, span, spelled
 
 Pair = tuple[bytes, bytes]
 

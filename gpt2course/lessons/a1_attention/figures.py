@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -21,6 +20,7 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 
 def _two_places(value: float) -> str:
@@ -265,4 +265,19 @@ def history() -> Figure:
     xs = _states(axes, 40.5, ["the", "cat", "sat", "on", "the", "mat"], [GREEN] * 6)
     for i, x in enumerate(xs[:5]):
         arrow(axes, (x, 38.3), (xs[5] + 3 - 1.5 * i, 38.3), ORANGE, bend=-0.33)
+    return drawn
+
+
+@figure("One head's attention weights: a row for each query, and a column for each key.")
+def head_weights(att: np.ndarray) -> Figure:
+    T = len(att)
+    drawn, axes = sheet(9 + 4 * T)
+    left = 52 - 4 * T
+    label(axes, 52, 1.8, "key")
+    label(axes, left - 7, 7 + 2 * T, "query", rotation=90)
+    for t in range(T):
+        label(axes, left + 8 * t + 4, 5, str(t))
+        label(axes, left - 2, 9 + 4 * t, str(t))
+    shade = 0.7 * np.nan_to_num(att).clip(0, 1)
+    table(axes, (left, 7), att, (8, 4), lambda t, s: tint(BLUE, shade[t, s]), "{:.2f}".format)
     return drawn

@@ -8,10 +8,16 @@ import torch.nn.functional as F
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Called, Trial, Written
-from gpt2course.checks import small_gpt2
-from gpt2course.checks.small_gpt2 import PASS_TOLERANCE, WHOLE_MODELS, block_of, linear, norm
-from gpt2course.oracle import Oracle, Weights
-from gpt2course.probes import a1_generation as probes
+from gpt2course.lessons.a1_generation import probes
+from gpt2course.lessons.common import small_gpt2
+from gpt2course.lessons.common.oracle import Oracle, Weights
+from gpt2course.lessons.common.small_gpt2 import (
+    PASS_TOLERANCE,
+    WHOLE_MODELS,
+    block_of,
+    linear,
+    norm,
+)
 
 
 @check("A1.cached_attention", points=6, difficulty=2, minutes=25, banned=WHOLE_MODELS)

@@ -7,9 +7,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpt2course.figures.a1_gpt2 import half_block
-from gpt2course.figures.diagram import arrow, label, sheet, table
-from gpt2course.figures.style import BLUE, DIVERGING, GREEN, GREY, ORANGE, canvas, figure, tint
+from gpt2course.course.figure_style import (
+    BLUE,
+    DIVERGING,
+    GREEN,
+    GREY,
+    ORANGE,
+    canvas,
+    figure,
+    tint,
+)
+from gpt2course.lessons.a1_gpt2.figures import half_block
+from gpt2course.lessons.common.diagram import arrow, label, sheet, table
 
 _NEW, _AGAIN, _CACHED = BLUE, tint(ORANGE, 0.6), tint(GREEN, 0.2)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpt2course.probes.a1_gpt2 import Arrays, watched_operations
+from gpt2course.lessons.a1_gpt2.probes import Arrays, watched_operations
 
 
 def step(

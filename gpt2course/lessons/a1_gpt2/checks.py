@@ -12,12 +12,12 @@ from gpt2course import data
 from gpt2course.checking import compare
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Called, Trial, Written
-from gpt2course.checks import small_gpt2
-from gpt2course.checks.forward_steps import compare_in_order
-from gpt2course.checks.small_gpt2 import WHOLE_MODELS
 from gpt2course.data.real import find_shards
-from gpt2course.oracle import Oracle
-from gpt2course.probes import a1_gpt2 as probes
+from gpt2course.lessons.a1_gpt2 import probes
+from gpt2course.lessons.a1_gpt2.forward_steps import compare_in_order
+from gpt2course.lessons.common import small_gpt2
+from gpt2course.lessons.common.oracle import Oracle
+from gpt2course.lessons.common.small_gpt2 import WHOLE_MODELS
 
 # exp(±800) is beyond even float64. Neighbouring float32 values near 800 are 6e-5 apart, and an
 # answer that forms the log of the whole sum is entitled to round there.

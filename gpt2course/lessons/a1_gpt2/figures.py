@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -23,6 +22,7 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 Shapes = Mapping[str, tuple[int, ...]]
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch.nn.functional as F
 
 from gpt2course.checking.trial import Mistakes, Trial
-from gpt2course.checks.small_gpt2 import PASS_TOLERANCE, Arrays, block_of, linear, norm
-from gpt2course.oracle import Weights
+from gpt2course.lessons.common.oracle import Weights
+from gpt2course.lessons.common.small_gpt2 import PASS_TOLERANCE, Arrays, block_of, linear, norm
 
 # An activation's name, which slice of it (None for the whole), and known wrong values for it.
 Step = tuple[str, int | None, Mistakes]

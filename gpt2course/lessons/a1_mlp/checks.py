@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.probes import a1_mlp as probes
+from gpt2course.lessons.a1_mlp import probes
 
 SCALE, CUBIC = math.sqrt(2 / math.pi), 0.044715
 

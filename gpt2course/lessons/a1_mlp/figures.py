@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, canvas, figure, tint
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, canvas, figure, tint
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 
 @figure(

@@ -8,14 +8,14 @@ import torch.nn.functional as F
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Failed, Trial
-from gpt2course.checks.backward_passes import (
+from gpt2course.lessons.a2_chain_rule import probes
+from gpt2course.lessons.common.backward_passes import (
     KERNELS,
     accumulated,
     autograd,
     fast_enough,
     overwritten,
 )
-from gpt2course.probes import a2_chain_rule as probes
 
 WIDE = 2048  # a vocabulary whose square dwarfs what a right answer allocates
 

@@ -8,7 +8,7 @@ import torch
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Trial
-from gpt2course.probes.a2_fast_cpu import run_adamw_kernel
+from gpt2course.lessons.a2_fast_cpu.probes import run_adamw_kernel
 
 # A pattern in numba's message, and what it means. The first that matches is used.
 COMPLAINTS = {

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpt2course.cpu_timing import Profile
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.lessons.a2_fast_cpu.timing import Profile
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 SIDE_COLOURS = {"plain": ORANGE, "fast": BLUE, "PyTorch": GREY}
 

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpt2course import layout
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import (
     Tensors,
@@ -19,7 +19,7 @@ from gpt2lib.cpu.parameters import (
 
 def recorded() -> dict[str, Any]:
     """What `python benchmarks/cpu_step.py --record` last wrote."""
-    return dict(json.loads((layout.PACKAGE / "recorded" / "cpu_step.json").read_bytes()))
+    return dict(json.loads(Path(__file__).with_name("cpu_step.json").read_bytes()))
 
 
 def random_weights(config: Config) -> np.ndarray:
@@ -41,7 +41,7 @@ def pytorch_step(
     import torch
     from torch.nn import functional as F
 
-    from gpt2course.oracle import block
+    from gpt2course.lessons.common.oracle import block
 
     def leaves(arrays: Tensors) -> dict[str, torch.Tensor]:
         return {name: torch.from_numpy(array).requires_grad_() for name, array in arrays.items()}

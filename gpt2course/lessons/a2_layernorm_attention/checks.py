@@ -8,8 +8,13 @@ import torch.nn.functional as F
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.checks.a2_attention_mistakes import merge, split, weights, wrong_gradients
-from gpt2course.checks.backward_passes import (
+from gpt2course.lessons.a2_layernorm_attention.wrong_gradients import (
+    merge,
+    split,
+    weights,
+    wrong_gradients,
+)
+from gpt2course.lessons.common.backward_passes import (
     KERNELS,
     accumulated,
     autograd,

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import Point, arrow, box, label, sheet, table
-from gpt2course.figures.style import BLUE, GREY, ORANGE, RED, SEQUENTIAL, canvas, figure, tint
+from gpt2course.course.figure_style import BLUE, GREY, ORANGE, RED, SEQUENTIAL, canvas, figure, tint
+from gpt2course.lessons.common.diagram import Point, arrow, box, label, sheet, table
 
 _NODE = (9, 6)
 

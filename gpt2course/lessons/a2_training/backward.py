@@ -8,16 +8,17 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from gpt2course import data, oracle
+from gpt2course import data
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Failed, Trial
-from gpt2course.checks.a2_training_calls import leading_to, slip_in
-from gpt2course.checks.a2_training_common import IN_A_BLOCK, SHORT_CUTS, shapes_of
 from gpt2course.data import real
 from gpt2course.data.store import find_whole
-from gpt2course.figures.a2_training import loss_curves
-from gpt2course.probes import a2_training as probes
-from gpt2course.probes.a2_training import Tensors
+from gpt2course.lessons.a2_training import probes
+from gpt2course.lessons.a2_training.calls import leading_to, slip_in
+from gpt2course.lessons.a2_training.figures import loss_curves
+from gpt2course.lessons.a2_training.probes import Tensors
+from gpt2course.lessons.a2_training.shared import IN_A_BLOCK, SHORT_CUTS, shapes_of
+from gpt2course.lessons.common import oracle
 
 # A gradient passes through up to 80 float32 operations, there and back, and not through one.
 CHAIN_TOLERANCE = 1e-4

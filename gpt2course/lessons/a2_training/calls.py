@@ -5,7 +5,7 @@ Only an answer whose gradients are wrong is read in this way: any route to the r
 
 from collections.abc import Sequence
 
-from gpt2course.probes.a2_training import Call
+from gpt2course.lessons.a2_training.probes import Call
 
 ARGUMENTS = {
     "encoder_backward": ("dwte", "dwpe", "dout", "tokens"),

@@ -8,10 +8,10 @@ import torch
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Called, Failed, Trial
-from gpt2course.checks.a2_training_backward import gpt2_124M, gpt2_backward
-from gpt2course.checks.a2_training_common import SHORT_CUTS, shapes_of
-from gpt2course.probes import a2_training as probes
-from gpt2course.probes.a2_training import Tensors
+from gpt2course.lessons.a2_training import probes
+from gpt2course.lessons.a2_training.backward import gpt2_124M, gpt2_backward
+from gpt2course.lessons.a2_training.probes import Tensors
+from gpt2course.lessons.a2_training.shared import SHORT_CUTS, shapes_of
 
 __all__ = ["adamw_update", "gpt2_124M", "gpt2_backward", "initialise"]
 

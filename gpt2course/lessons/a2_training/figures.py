@@ -7,18 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import Point, arrow, box, label, sheet
-from gpt2course.figures.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    RED,
-    canvas,
-    figure,
-    tint,
-)
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.lessons.common.diagram import Point, arrow, box, label, sheet
 
 # Name, centre and width of each operation on the MLP's branch.
 _BRANCH = [("layer norm", 18, 13), ("matmul", 39, 10), ("GELU", 57, 8), ("matmul", 77, 10)]

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import ATOMICS, Launched, launch, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Mistakes, Trial
+from gpt2course.lessons.common.kernel_checks import ATOMICS, Launched, launch, rounded
 
 BLOCK = 16
 # Floats near 100 are 8e-6 apart. A score or an lse is rounded a few times at that size, and its

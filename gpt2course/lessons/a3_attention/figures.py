@@ -8,9 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import Point, arrow, label, sheet, table
-from gpt2course.figures.gpu import origin
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -20,7 +18,9 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
-from gpt2course.gpu.recordings import Results, Run
+from gpt2course.course.recordings import Results, Run
+from gpt2course.lessons.common.diagram import Point, arrow, label, sheet, table
+from gpt2course.lessons.common.gpu_figures import origin
 
 _CHOSEN, _PLAIN = tint(ORANGE, 0.55), tint(BLUE, 0.16)
 

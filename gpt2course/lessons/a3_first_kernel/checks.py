@@ -10,13 +10,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import Launched, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Failed, Trial
-from gpt2course.checks.a3_unset_variables import require_numbers
-from gpt2course.probes import a3_first_kernel as probes
+from gpt2course.lessons.a3_first_kernel import probes
+from gpt2course.lessons.common import kernel_checks as kernels
+from gpt2course.lessons.common.kernel_checks import Launched, rounded
+from gpt2course.lessons.common.unset_variables import require_numbers
 
 WARP, PACK_BYTES = 32, 16
 SCALE, CUBIC = np.sqrt(2 / np.pi), 0.044715

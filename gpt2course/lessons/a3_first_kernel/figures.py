@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.gpu import bandwidth
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -20,7 +18,9 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
-from gpt2course.gpu.recordings import Results, Run
+from gpt2course.course.recordings import Results, Run
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
+from gpt2course.lessons.common.gpu_figures import bandwidth
 from gpt2lib.bfloat16 import from_bfloat16, to_bfloat16
 
 WARP = 32
@@ -214,3 +214,21 @@ def some_versions(results: Results, *labels: str) -> Picture:
         return replace(run, measurements=[m for m in run.measurements if m.label in labels])
 
     return bandwidth(Results(kept(results.recorded), kept(results.here) if results.here else None))
+
+
+@figure(
+    "An output array after a launch. Each written element has the colour of its block, and those "
+    "that no thread reached have a question mark."
+)
+def coverage(out: np.ndarray, blocks: int, threads: int) -> Figure:
+    """`out` held NaN before the launch."""
+    drawn, axes = sheet(23)
+    missed = np.isnan(out)
+    for i, value in enumerate(out):
+        fill = "white" if missed[i] else tint(PALETTE[i // threads % 6], 0.35)
+        shown = "?" if missed[i] else f"{value:g}"
+        corner = (2 + 6 * (i % 16), 7 + 5 * (i // 16))
+        table(axes, corner, [shown], (6, 4.5), np.array([[fill]]).item)
+    told = f"{blocks} × {threads} = {blocks * threads} threads for {len(out)} elements: "
+    label(axes, 50, 3, told + f"{missed.sum() or 'none'} left unwritten", fontweight="bold")
+    return drawn

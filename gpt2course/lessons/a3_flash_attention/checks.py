@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Failed, Trial
+from gpt2course.lessons.common import kernel_checks as kernels
 
 SPAN, SCALE = 64, 0.125
 ROW, COLUMN = np.indices((16, SPAN))

@@ -11,9 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import NullLocator
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.gpu import origin
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -26,7 +24,9 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
-from gpt2course.gpu.recordings import Measurement, Results, Run
+from gpt2course.course.recordings import Measurement, Results, Run
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
+from gpt2course.lessons.common.gpu_figures import origin
 
 SPAN, HEADS = 64, 12
 CODE: dict[str, Any] = {"family": "monospace", "fontsize": 11}
@@ -274,7 +274,7 @@ def memory(results: Results) -> Figure:
 
 
 def at_length(results: Results, T: int) -> Results:
-    """The measurements at one T, for the figures of gpt2course.figures.gpu."""
+    """The measurements at one T, for the figures of gpt2course.lessons.common.gpu_figures."""
 
     def only(run: Run) -> Run:
         kept = [m for m in run.measurements if m.facts["T"] == T]

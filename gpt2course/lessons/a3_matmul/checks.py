@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import ATOMICS, call, launch, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Trial
-from gpt2course.checks.a3_unset_variables import require_numbers
+from gpt2course.lessons.common.kernel_checks import ATOMICS, call, launch, rounded
+from gpt2course.lessons.common.unset_variables import require_numbers
 
 TILE = 32
 

@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from gpt2course.figures.diagram import Point, arrow, box, label, sheet, table
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -19,6 +18,7 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
+from gpt2course.lessons.common.diagram import Point, arrow, box, label, sheet, table
 
 
 def _where(chosen: np.ndarray, colour: str) -> Callable[[int, int], str]:

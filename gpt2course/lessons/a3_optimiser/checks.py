@@ -3,7 +3,9 @@
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import (
+from gpt2course.checking.no_warnings import no_warnings
+from gpt2course.checking.trial import Trial
+from gpt2course.lessons.common.kernel_checks import (
     ATOMICS,
     BF16_TOLERANCE,
     Launched,
@@ -12,8 +14,6 @@ from gpt2course.checking.kernels import (
     require_bandwidth,
     rounded,
 )
-from gpt2course.checking.no_warnings import no_warnings
-from gpt2course.checking.trial import Trial
 
 _NORM_CAUSES = {
     "out-of-bounds": "The loop must stop at n floats, which is n / 4 float4s. And `partials` has "

@@ -4,13 +4,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import ATOMICS, Launched, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Mistakes, Trial
-from gpt2course.checks.a3_reductions_sums import IDLE_THREADS, block_sum, warp_sum
-from gpt2course.checks.a3_unset_variables import require_numbers
+from gpt2course.lessons.a3_reductions.sums import IDLE_THREADS, block_sum, warp_sum
+from gpt2course.lessons.common import kernel_checks as kernels
+from gpt2course.lessons.common.kernel_checks import ATOMICS, Launched, rounded
+from gpt2course.lessons.common.unset_variables import require_numbers
 
 __all__ = ["block_sum", "warp_sum"]  # the notebook's checks are all looked for here
 

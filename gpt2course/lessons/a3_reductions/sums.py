@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import ATOMICS, Launched
 from gpt2course.checking.trial import Trial
-from gpt2course.checks.a3_unset_variables import require_numbers
+from gpt2course.lessons.common import kernel_checks as kernels
+from gpt2course.lessons.common.kernel_checks import ATOMICS, Launched
+from gpt2course.lessons.common.unset_variables import require_numbers
 
 # Every thread stores what it gets from each of `calls` sums, one straight after another.
 SUMS = """#include "NAME.cuh"

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Mistakes, Trial
-from gpt2course.probes import a3_tensor_cores as probes
+from gpt2course.lessons.a3_tensor_cores import probes
+from gpt2course.lessons.common import kernel_checks as kernels
 
 # One block multiplies one slice, onto sums that start as `out`. a and b are (128, 128).
 # Unwritten memory follows each tile, so that a row and a column exchanged are a finding.

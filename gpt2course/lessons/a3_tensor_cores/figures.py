@@ -7,9 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from gpt2course.figures.diagram import Point, arrow, box, label, sheet, table
-from gpt2course.figures.gpu import panels
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -21,7 +19,9 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
-from gpt2course.gpu.recordings import Results
+from gpt2course.course.recordings import Results
+from gpt2course.lessons.common.diagram import Point, arrow, box, label, sheet, table
+from gpt2course.lessons.common.gpu_figures import panels
 
 
 def _patch(axes: Axes, corner: Point, size: Point, fill: str = "none", **style: Any) -> None:

@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
-from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import ATOMICS, Launched, rounded
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Trial
+from gpt2course.lessons.common import kernel_checks as kernels
+from gpt2course.lessons.common.kernel_checks import ATOMICS, Launched, rounded
 
 
 def _require_packs(trial: Trial, launched: Launched) -> None:

@@ -5,7 +5,7 @@ Only an answer whose numbers are wrong is read in this way: any route to the rig
 
 from collections.abc import Sequence
 
-from gpt2course.probes.a3_whole_step import Call
+from gpt2course.lessons.a3_whole_step.probes import Call
 
 # An operation and its arguments. Two calls of one operation differ in their `weight`.
 Step = tuple[str, dict[str, str]]

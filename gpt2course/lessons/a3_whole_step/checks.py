@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from gpt2course import oracle
-from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.checks import small_gpt2 as small
-from gpt2course.checks.a3_whole_step_calls import BACKWARD, FORWARD, Step, shown, slip_in
-from gpt2course.checks.small_gpt2 import PASS_TOLERANCE, Arrays, Sizes
-from gpt2course.gpu.recordings import Results, Run, recorded
-from gpt2course.probes import a3_whole_step as probes
+from gpt2course.course.recordings import Results, Run, recorded
+from gpt2course.lessons.a3_whole_step import probes
+from gpt2course.lessons.a3_whole_step.calls import BACKWARD, FORWARD, Step, shown, slip_in
+from gpt2course.lessons.common import kernel_checks as kernels
+from gpt2course.lessons.common import oracle
+from gpt2course.lessons.common import small_gpt2 as small
+from gpt2course.lessons.common.small_gpt2 import PASS_TOLERANCE, Arrays, Sizes
 
 # Each of these already holds a finished pass or update.
 SHORT_CUTS = (
@@ -356,7 +356,7 @@ def _a_ceiling() -> str | None:
 )
 def measured_mfu(trial: Trial) -> None:
     """On a GPU: the 124M's step reaches a fair share of a large product's rate."""
-    from gpt2course.figures.a3_whole_step import time_by_kernel
+    from gpt2course.lessons.a3_whole_step.figures import time_by_kernel
 
     block_backward.run(trial)
     run = kernels.measured(trial, "profile")

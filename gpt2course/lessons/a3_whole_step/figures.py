@@ -8,9 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from gpt2course.figures.diagram import arrow, box, label, sheet
-from gpt2course.figures.gpu import origin, panels
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -23,7 +21,9 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
-from gpt2course.gpu.recordings import Results, Run
+from gpt2course.course.recordings import Results, Run
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet
+from gpt2course.lessons.common.gpu_figures import origin, panels
 
 GIB = 2**30
 OPS_COLOURS = {"vendor": BLUE, "own": ORANGE}

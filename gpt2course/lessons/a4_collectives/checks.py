@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import a_gpu
 from gpt2course.checking.trial import Failed, Trial
-from gpt2course.probes import a4_collectives as probes
+from gpt2course.lessons.a4_collectives import probes
+from gpt2course.lessons.common.kernel_checks import a_gpu
 
 _RING_ERRORS = {
     "A deadlock: the rank that `source` names never sends to this one. Send to one neighbour, "

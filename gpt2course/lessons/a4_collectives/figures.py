@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import GREEN, GREY, ORANGE, PALETTE, RED, canvas, figure, tint
+from gpt2course.course.figure_style import GREEN, GREY, ORANGE, PALETTE, RED, canvas, figure, tint
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 Rows = Sequence[Sequence[float]]
 Curve = tuple[Sequence[float], Sequence[float]]  # sizes in bytes, and bytes a second
@@ -223,4 +223,23 @@ def model(curves: Mapping[str, Curve], marks: Mapping[str, float], W: int) -> Fi
     axes.yaxis.set_major_formatter("{x:g}")
     axes.set(ylabel="bus bandwidth (GB/s)", ylim=(0.01, 3000))
     axes.set_title(f"A model, not a measurement: ring all-reduce on {W} ranks")
+    return drawn
+
+
+@figure(
+    "Each rank's array after a collective. Green entries hold the sum over all the ranks, and "
+    "orange ones a running total."
+)
+def rank_sums(after: Sequence[np.ndarray]) -> Figure:
+    """Rank r began with 10**r in every entry."""
+    W, n = np.shape(after)
+    drawn, axes = sheet(9 + 5 * W)
+    own = 10 ** np.arange(W)
+    partial = np.where(np.equal(after, own[:, None]), "white", tint(ORANGE))
+    fills = np.where(np.equal(after, own.sum()), tint(GREEN, 0.35), partial)
+    left = 55 - 4.2 * n
+    table(axes, (left, 2), after, (8.4, 5), fills.item)
+    for rank in range(W):
+        label(axes, left - 1, 4.5 + 5 * rank, f"rank {rank}", ha="right")
+    label(axes, 50, 5.5 + 5 * W, "green: the sum over all ranks; orange: a running total")
     return drawn

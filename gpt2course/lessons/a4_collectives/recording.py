@@ -1,13 +1,12 @@
 """The times of all-reduce that benchmarks/ranks.py recorded."""
 
 import json
-
-from gpt2course import layout
+from pathlib import Path
 
 
 def recorded_all_reduce() -> tuple[str, str, dict[int, dict[str, list[float]]]]:
     """What the ranks ran on, the command, and the bytes and seconds for each number of ranks."""
-    record = json.loads((layout.PACKAGE / "recorded" / "ranks.json").read_bytes())
+    record = json.loads(Path(__file__).with_name("ranks.json").read_bytes())
     jobs = {int(W): job for W, job in record["results"].items() if job["all_reduce"]}
     cards = " and ".join(sorted({name for job in jobs.values() for name in job["cards"]}))
     sharing = [W for W, job in jobs.items() if job["shared"]]

@@ -7,17 +7,17 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import a_gpu
 from gpt2course.checking.trial import Trial
-from gpt2course.checks.small_gpt2 import (
+from gpt2course.lessons.a4_data_parallel import probes
+from gpt2course.lessons.common.kernel_checks import a_gpu
+from gpt2course.lessons.common.oracle import NAMES, Oracle
+from gpt2course.lessons.common.small_gpt2 import (
     PASS_TOLERANCE,
     Sizes,
     random_parameters,
     random_sizes,
     shapes_of,
 )
-from gpt2course.oracle import NAMES, Oracle
-from gpt2course.probes import a4_data_parallel as probes
 
 CALL_ERRORS = {
     "`all_reduce` takes a list of arrays, even when there is only one.": "not one array",

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -22,6 +21,7 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 Span = tuple[float, float]  # a start and an end
 

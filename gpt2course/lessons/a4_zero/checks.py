@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpt2course.checking.definition import check
-from gpt2course.checking.kernels import a_gpu
 from gpt2course.checking.trial import Failed, Trial
-from gpt2course.probes import a4_zero as probes
+from gpt2course.lessons.a4_zero import probes
+from gpt2course.lessons.common.kernel_checks import a_gpu
 
 Bounds = list[tuple[int, int]]
 Pieces = list[tuple[str, int | None, int, int]]

@@ -7,8 +7,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, canvas, figure, tint
+from gpt2course.course.figure_style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    canvas,
+    figure,
+    tint,
+)
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 
 
 def _strip(

@@ -9,8 +9,8 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.crashes import Moment
-from gpt2course.probes import a5_checkpoints as probes
+from gpt2course.lessons.a5_checkpoints import probes
+from gpt2course.lessons.a5_checkpoints.probes.crashes import Moment
 
 NOT_FLUSHED = (
     "At the fsync, the bytes were still in Python's buffer, where the system cannot see them. "

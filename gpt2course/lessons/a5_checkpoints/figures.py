@@ -7,9 +7,19 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpt2course.crashes import Moment
-from gpt2course.figures.diagram import arrow, box, label, sheet
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, RED, canvas, figure
+from gpt2course.course.figure_style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    RED,
+    canvas,
+    figure,
+)
+from gpt2course.lessons.a5_checkpoints.probes.crashes import Moment
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet
 
 
 @figure(

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.probes import a5_stability as probes
+from gpt2course.lessons.a5_stability import probes
 
 WINDOW = 128
 NAMES = ("loss", "norm")

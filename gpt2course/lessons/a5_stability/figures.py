@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from gpt2course.figures.diagram import Point, arrow, box, label, sheet, table
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.lessons.common.diagram import Point, arrow, box, label, sheet, table
 
 Curves = Mapping[str, Sequence[float]]
 Log = Mapping[str, Any]  # "norm" at each step, "clean" losses by step, and the steps "skipped"

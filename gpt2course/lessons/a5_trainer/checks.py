@@ -7,8 +7,8 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.probes import a5_trainer as probes
-from gpt2course.probes.a5_trainer import Event
+from gpt2course.lessons.a5_trainer import probes
+from gpt2course.lessons.a5_trainer.probes import Event
 
 WINDOW = 128
 SIGINT, SIGTERM = 2, 15

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import arrow, box, label, sheet
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -18,6 +17,7 @@ from gpt2course.figures.style import (
     canvas,
     figure,
 )
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet
 
 _LOSS = "loss (nats per token)"
 

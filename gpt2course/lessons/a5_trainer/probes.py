@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.probes.threads import ThreadRank, run_threads
+from gpt2course.lessons.common.probes.threads import ThreadRank, run_threads
 
 Event = tuple[str, int]  # a chore, and `run.step` when it was called
 

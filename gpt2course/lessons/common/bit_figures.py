@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import label, sheet, table
-from gpt2course.figures.style import BLUE, GREY, figure, tint
+from gpt2course.course.figure_style import BLUE, GREY, figure, tint
+from gpt2course.lessons.common.diagram import label, sheet, table
 
 
 def bit_matrix(values: Iterable[int], width: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Rectangle
 
-from gpt2course.figures.style import BLUE, GREY, INK, WIDTH, tint
+from gpt2course.course.figure_style import BLUE, GREY, INK, WIDTH, tint
 
 Point = tuple[float, float]
 

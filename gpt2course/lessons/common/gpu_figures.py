@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpt2course.figures.style import BLUE, GREY, INK, PALETTE, canvas, figure
-from gpt2course.gpu.recordings import Measurement, Results, Run
+from gpt2course.course.figure_style import BLUE, GREY, INK, PALETTE, canvas, figure
+from gpt2course.course.recordings import Measurement, Results, Run
 
 MARKERS = "osD^vP"
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Mistakes, Trial, Written
-from gpt2course.gpu.recordings import Measurement, Run
-from gpt2course.probes import kernels as probes
+from gpt2course.course.recordings import Measurement, Run
+from gpt2course.lessons.common.probes import kernels as probes
 from gpt2lib.bfloat16 import from_bfloat16, to_bfloat16
 from ptxsim import Counts
 
@@ -199,15 +199,15 @@ def cublaslt() -> str | None:
 
 
 def measured(trial: Trial, experiment: str) -> Run:
-    """Run an experiment of gpt2course.gpu on the answer, with the card's ceilings alongside."""
+    """Run an experiment of gpu/ on the answer, with the card's ceilings alongside."""
     fields = trial.probe(probes.experiment, name=experiment)
     return Run(**fields | {"measurements": [Measurement(**m) for m in fields["measurements"]]})
 
 
 def require_bandwidth(trial: Trial, experiment: str, label: str, share: float, advice: str) -> None:
     """Fail below this share of a copy's bandwidth. Check first that the answer is right."""
-    from gpt2course.figures.gpu import bandwidth
-    from gpt2course.gpu.recordings import Results, recorded
+    from gpt2course.course.recordings import Results, recorded
+    from gpt2course.lessons.common.gpu_figures import bandwidth
 
     for _ in range(3):  # another program may have had the card for a moment
         run = measured(trial, experiment)

@@ -2,8 +2,8 @@
 
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import arrow, box, label, sheet
-from gpt2course.figures.style import GREY, INK, ORANGE, figure
+from gpt2course.course.figure_style import GREY, INK, ORANGE, figure
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet
 
 # Centre and width of each part.
 _PARTS = [

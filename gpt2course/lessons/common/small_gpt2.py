@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Trial
-from gpt2course.oracle import NAMES, Weights
+from gpt2course.lessons.common.oracle import NAMES, Weights
 
 Sizes = dict[str, int]
 Arrays = dict[str, np.ndarray]

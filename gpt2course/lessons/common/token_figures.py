@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from gpt2course.figures.diagram import label, table
-from gpt2course.figures.style import BLUE, GREY, INK, tint
+from gpt2course.course.figure_style import BLUE, GREY, INK, tint
+from gpt2course.lessons.common.diagram import label, table
 
 MONO: dict[str, Any] = {"family": "DejaVu Sans Mono", "parse_math": False}
 _CHARACTER = 0.1046  # the width of a character in that font, in a sheet's units for each point

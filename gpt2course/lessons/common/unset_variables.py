@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpt2course.checking.kernels import Launched
+from gpt2course.lessons.common.kernel_checks import Launched
 
 _UNSET = (
     "Is a variable used before it is set? `float sum;` and `Pack sum;` start as rubbish, not zeros."

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from gpt2course import cuda_cells
-from gpt2course.checking import kernels
 from gpt2course.checking.definition import check
 from gpt2course.checking.no_warnings import no_warnings
 from gpt2course.checking.trial import Trial, Written
-from gpt2course.probes import labs_never_the_same as probes
+from gpt2course.course import cuda_cells
+from gpt2course.lessons.common import kernel_checks as kernels
+from gpt2course.lessons.labs_never_the_same import probes
 
 # The grid's block b plays the part of block order[b], so `order` is the order of arrival.
 SCHEDULED = """#include "add_in_order.cuh"

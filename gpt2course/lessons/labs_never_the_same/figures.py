@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
-from gpt2course.gpu.repeats import Launch, Repeats
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
+from gpt2course.lessons.labs_never_the_same.repeats import Launch, Repeats
 
 
 @figure("The total in each of 200 launches of one kernel on one input, and the true sum.")

@@ -2,19 +2,19 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpt2course.errors import CourseError
-from gpt2course.gpu.recordings import FOLDER
 
 if TYPE_CHECKING:
     from ptxsim import Report
 
 __all__ = ["Launch", "Repeats", "launch_once", "losses", "measure", "report"]
 
-FILE = FOLDER / "gpu_repeats.json"
+FILE = Path(__file__).with_name("gpu_repeats.json")
 BLOCKS, THREADS, LAUNCHES = 512, 256, 200
 
 # Each kernel's arguments before `x`.
@@ -90,7 +90,7 @@ def repeat(kernel: str, x: Any, where: str, launches: int = LAUNCHES) -> Repeats
 
 
 def run_here(kernel: str) -> Repeats:
-    from gpt2course.gpu.timing import card_name
+    from gpt2course.lessons.common.gpu.timing import card_name
     from gpt2lib.cuda.arrays import to_device
 
     return repeat(kernel, to_device(losses()), f"{card_name()}, measured here")

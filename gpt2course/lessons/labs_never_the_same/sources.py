@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpt2course import cuda_cells, layout
+from gpt2course import layout
 from gpt2course.checking.drafts import drafts_from
-from gpt2course.gpu.recordings import source_digests
+from gpt2course.course import cuda_cells
+from gpt2course.course.recordings import source_digests
 
 PAGE = layout.ROOT / "book" / "labs" / "03_never_the_same.md"
 HEADERS = ("block_sum.cuh", "warp_sum.cuh")  # the library's, which the page includes

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gpt2course.checking.definition import check
+from gpt2course.checking.probes import call
 from gpt2course.checking.trial import Trial
-from gpt2course.probes import call
-from gpt2course.probes import labs_the_nan as probes
+from gpt2course.lessons.labs_the_nan import probes
 
 Arrays = dict[str, np.ndarray]
 NAN, INF = float("nan"), float("inf")

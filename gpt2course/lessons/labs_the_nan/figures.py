@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import label, sheet, table
-from gpt2course.figures.style import BLUE, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.course.figure_style import BLUE, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.lessons.common.diagram import label, sheet, table
 
 if TYPE_CHECKING:
-    from gpt2course.labs.the_nan import Call
+    from gpt2course.lessons.labs_the_nan.suspect import Call
 
 
 @figure("The loss and the gradient's norm at each step. Neither rises before the NaN.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.labs.bench import Operation, replaced, tiny_model
+from gpt2course.lessons.common.lab_bench import Operation, replaced, tiny_model
 from gpt2lib.config import Config
 from gpt2lib.cpu import GPT2
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.probes import labs_will_not_learn as probes
+from gpt2course.lessons.labs_will_not_learn import probes
 
 
 def _surprise(pairs: Iterable[tuple[int, int]]) -> float:

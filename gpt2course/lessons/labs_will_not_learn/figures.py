@@ -7,8 +7,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gpt2course.figures.diagram import arrow, label, sheet, table
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.lessons.common.diagram import arrow, label, sheet, table
 
 WINDOW = 25
 

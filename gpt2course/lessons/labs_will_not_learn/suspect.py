@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpt2course.labs.bench import tiny_model
+from gpt2course.lessons.common.lab_bench import tiny_model
 from gpt2lib.config import Config
 from gpt2lib.cpu import GPT2
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from gpt2course.figures.diagram import arrow, box, label, sheet
-from gpt2course.figures.style import BLUE, GREEN, GREY, ORANGE, RED, SKY, canvas, figure
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, ORANGE, RED, SKY, canvas, figure
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet
 from gpt2course.own.curves import Curve
 
 

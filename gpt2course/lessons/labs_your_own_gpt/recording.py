@@ -1,11 +1,10 @@
 """The GPU run that benchmarks/own_gpu.py recorded."""
 
 import json
+from pathlib import Path
 from typing import Any
 
-from gpt2course import layout
-
-RECORD = layout.PACKAGE / "recorded" / "own_gpt.json"
+RECORD = Path(__file__).with_name("own_gpt.json")
 
 
 def recorded_run() -> dict[str, Any]:

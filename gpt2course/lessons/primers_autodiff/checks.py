@@ -4,7 +4,7 @@ import numpy as np
 
 from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Trial
-from gpt2course.probes import primers_autodiff as probes
+from gpt2course.lessons.primers_autodiff import probes
 
 # A difference of two float64 values, divided by a step of 0.001, keeps about 13 digits.
 TOLERANCE = 1e-9

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import arrow, box, label, sheet
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREY,
     INK,
@@ -22,6 +21,7 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet
 
 # The worked example: each value's formula and place, and the ends of the arrows between them.
 _NODES = {

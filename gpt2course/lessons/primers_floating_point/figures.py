@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from gpt2course.figures.diagram import label, sheet, table
-from gpt2course.figures.style import (
+from gpt2course.course.figure_style import (
     BLUE,
     GREEN,
     GREY,
@@ -22,6 +21,7 @@ from gpt2course.figures.style import (
     figure,
     tint,
 )
+from gpt2course.lessons.common.diagram import label, sheet, table
 
 
 def _encoded(value: float, exponent_bits: int, fraction_bits: int) -> tuple[str, float]:

@@ -8,10 +8,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gpt2course.figures.diagram import arrow, box, label, sheet, table
-from gpt2course.figures.gpu import draw_roofs, origin
-from gpt2course.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
-from gpt2course.gpu import Measurement, Run
+from gpt2course.course.figure_style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, figure, tint
+from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
+from gpt2course.lessons.common.gpu import Measurement, Run
+from gpt2course.lessons.common.gpu_figures import draw_roofs, origin
 
 WARP = 32
 

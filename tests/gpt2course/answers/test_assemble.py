@@ -3,12 +3,13 @@ import os
 
 import pytest
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.answers.assemble import BORROWED_LIST, assemble
+from gpt2course.answers.disk import write_library
 from gpt2course.answers.extract import as_history, extract
 from gpt2course.checking.runners import in_process
-from gpt2course.library.assemble import BORROWED_LIST, assemble
-from gpt2course.library.disk import write_library
-from gpt2course.notebook_files import code_cells, read_notebook
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, read_notebook
 
 COURSE = catalog.load()
 

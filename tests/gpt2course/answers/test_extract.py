@@ -1,10 +1,10 @@
 import pytest
 
-from gpt2course import catalog
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import as_history, extract
 from gpt2course.answers.rules import first_banned
-from gpt2course.answers.statements import parse
+from gpt2course.course import catalog
+from gpt2course.course.statements import parse
 
 ID = "A1.layernorm_forward"
 EXERCISE, LESSON = catalog.load().exercise(ID), catalog.load().lesson_of(ID)

@@ -4,10 +4,11 @@ import shutil
 import nbformat
 import pytest
 
-from gpt2course import catalog, layout
-from gpt2course.building.outputs import build
+from gpt2course import layout
+from gpt2course.authoring.build import build
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.errors import CourseError
-from gpt2course.notebook_files import code_cells, read_notebook
 
 PAGE = "book/A1/01_embeddings.md"
 MODULE = "gpt2lib/cpu/layernorm.py"

@@ -8,17 +8,18 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from gpt2course import catalog, checks, layout
-from gpt2course.building.outputs import build, outputs
+from gpt2course import layout, lessons
+from gpt2course.answers.disk import write_library
+from gpt2course.authoring.build import build, outputs
+from gpt2course.authoring.withholding.pages import Withholding
 from gpt2course.cli import main
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.errors import CourseError
 from gpt2course.grading.configure import _work_in_assignments
-from gpt2course.library.disk import write_library
-from gpt2course.notebook_files import code_cells, read_notebook
-from gpt2course.withholding.pages import Withholding
 from gpt2course.workspace.commands import update
 
-TOY = Path(__file__).parent / "cuda" / "toy"
+TOY = Path(__file__).parent / "cuda_cells" / "toy"
 KERNEL = "labs.toy_double"
 
 
@@ -34,9 +35,11 @@ PRIMER = LAB.partition(b"modules:")[0] + b"---\n\n# Reading\n\nSee [the lab](../
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("extras")
     pages = {"book/labs/01_toy.md": LAB, "book/primers/01_reading.md": PRIMER}
-    write_library(root, pages | {"checks/labs_toy.py": as_lab(TOY / "checks/a9_toy.py")})
+    write_library(
+        root, pages | {"lessons/labs_toy/checks.py": as_lab(TOY / "lessons/a9_toy/checks.py")}
+    )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(checks, "__path__", [*checks.__path__, str(root / "checks")])
+        patch.setattr(lessons, "__path__", [*lessons.__path__, str(root / "lessons")])
         patch.setattr(layout, "SOURCE", root / "source")
         patch.setattr(layout, "ASSIGNMENTS", root / "assignments")
         build(root)
@@ -103,8 +106,8 @@ def test_a_labs_stub_is_stood_in_for_and_its_pass_leaves_the_library_alone(root,
     first, *rest = code_cells(read_notebook(workspace / "labs/01_toy.ipynb"))
     with client.setup_kernel():
         run(
-            "import pathlib\nfrom gpt2course import checks, layout\n"
-            f"checks.__path__.append({str(root / 'checks')!r})\n"
+            "import pathlib\nfrom gpt2course import layout, lessons\n"
+            f"lessons.__path__.append({str(root / 'lessons')!r})\n"
             f"layout.SOURCE = pathlib.Path({str(root / 'source')!r})\n{first}"
         )
         assert {run(source) for source in rest if not source.startswith("check(")} == {""}

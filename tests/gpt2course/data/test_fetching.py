@@ -141,7 +141,7 @@ def test_a_cache_that_cannot_be_written_is_named(server, cache, capsys):
 def test_the_debug_state_is_exported_from_the_first_validation_tokens(server, cache, monkeypatch):
     calls = []
     oracle = SimpleNamespace(export_debug_state=lambda *args: calls.append(args))
-    monkeypatch.setitem(sys.modules, "gpt2course.oracle", oracle)
+    monkeypatch.setitem(sys.modules, "gpt2course.lessons.common.oracle", oracle)
     assert run("--debug-state") == 0
     [(folder, tokens, path)] = calls
     assert (folder, path) == (cache / "gpt2", cache / "gpt2_124M_debug_state.bin")

@@ -18,11 +18,12 @@ from nbgrader.api import Gradebook
 from nbgrader.apps import NbGrader, NbGraderAPI, NbGraderApp
 from nbgrader.coursedir import CourseDirectory
 
-from gpt2course import catalog, cli, layout
+from gpt2course import cli, layout
 from gpt2course.checking import sandbox
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import notebook_bytes, read_notebook
 from gpt2course.grading import attention
 from gpt2course.grading import grader as grader_module
-from gpt2course.notebook_files import notebook_bytes, read_notebook
 
 _VERDICTS = {}
 _sandbox_missing = functools.cache(sandbox.missing)

@@ -1,7 +1,7 @@
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking import sandbox
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
 from gpt2course.grading.grader import Grader
 

@@ -5,8 +5,8 @@ import base64
 import numpy as np
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking.verdict import Verdict
+from gpt2course.course import catalog
 from gpt2course.grading.disclosure import LEFT_OUT, LONGEST_LINE, MOST_LINES, disclosed
 
 COURSE = catalog.load()

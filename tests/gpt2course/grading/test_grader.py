@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking import sandbox
 from gpt2course.checking.judge import find_check
 from gpt2course.cli import main
+from gpt2course.course import catalog
 from gpt2course.grading.grader import Grader
 
 COURSE = catalog.load()

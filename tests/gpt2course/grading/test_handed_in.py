@@ -6,12 +6,13 @@ import zipfile
 
 import pytest
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import fingerprint, notebook_bytes, read_notebook
 from gpt2course.grading import handed_in
 from gpt2course.grading.grader import Grader
 from gpt2course.grading.marking import mark
 from gpt2course.grading.written import ELSEWHERE
-from gpt2course.notebook_files import fingerprint, notebook_bytes, read_notebook
 
 COURSE = catalog.load()
 LESSON = COURSE.lesson("A1/03_attention")

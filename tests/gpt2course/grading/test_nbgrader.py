@@ -6,10 +6,11 @@ import re
 
 import pytest
 
-from gpt2course import catalog, layout
+from gpt2course import layout
 from gpt2course.checking import sandbox
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.grading.grader import Grader
-from gpt2course.notebook_files import code_cells, read_notebook
 
 pytestmark = pytest.mark.slow
 

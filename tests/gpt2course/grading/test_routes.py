@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking import sandbox
+from gpt2course.course import catalog
 
 pytestmark = pytest.mark.slow
 

@@ -1,10 +1,10 @@
 import pytest
 
-from gpt2course import catalog
 from gpt2course.answers.extract import extract
 from gpt2course.checking.judge import Judge, find_check
 from gpt2course.checking.runners import in_process
-from gpt2course.mistakes import edited
+from gpt2course.course import catalog
+from gpt2course.course.variants import edited
 
 
 @pytest.fixture(scope="session")

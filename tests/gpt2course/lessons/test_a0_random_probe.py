@@ -3,7 +3,7 @@ from types import ModuleType
 
 import numpy as np
 
-from gpt2course.probes import a0_random as probes
+from gpt2course.lessons.a0_random import probes
 
 LIBRARY = """
 from numba import njit

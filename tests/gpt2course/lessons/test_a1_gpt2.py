@@ -1,7 +1,7 @@
 import pytest
 
 from gpt2course import data
-from gpt2course.checks import a1_gpt2
+from gpt2course.lessons.a1_gpt2 import checks as a1_gpt2
 
 FORWARD, REAL = "A1.gpt2_forward", "A1.gpt2_124M"
 

@@ -1,4 +1,4 @@
-from gpt2course.checks import backward_passes
+from gpt2course.lessons.common import backward_passes
 
 RESIDUAL, GELU, MATMUL = "A2.residual_backward", "A2.gelu_backward", "A2.matmul_backward"
 DWEIGHT = "drows.T @ x.reshape(-1, C)"

@@ -1,6 +1,6 @@
 import pytest
 
-from gpt2course.mistakes.a2_fast_cpu import COMPLAINTS, ID
+from gpt2course.lessons.a2_fast_cpu.mistakes import COMPLAINTS, ID
 
 
 @pytest.mark.parametrize(("words", "edits"), COMPLAINTS)

@@ -1,8 +1,8 @@
 import pytest
 
-from gpt2course.checks import a2_training_backward
 from gpt2course.data import real
 from gpt2course.data.store import find_whole
+from gpt2course.lessons.a2_training import backward as a2_training_backward
 
 REAL = "A2.gpt2_124M"
 ENCODER = 'ops.encoder_backward(grads["wte"]'

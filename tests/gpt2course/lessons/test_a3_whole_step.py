@@ -4,10 +4,10 @@ import dataclasses
 
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking.trial import Failed, Trial
-from gpt2course.checks.a3_whole_step import require_rate
-from gpt2course.gpu.recordings import recorded
+from gpt2course.course import catalog
+from gpt2course.course.recordings import recorded
+from gpt2course.lessons.a3_whole_step.checks import require_rate
 
 
 @pytest.mark.parametrize("ops", ["vendor", "own"])

@@ -1,8 +1,8 @@
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking.trial import Trial
-from gpt2course.checks.a4_collectives import on_real_ranks
+from gpt2course.course import catalog
+from gpt2course.lessons.a4_collectives.checks import on_real_ranks
 
 
 @pytest.mark.slow

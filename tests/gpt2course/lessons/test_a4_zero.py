@@ -2,11 +2,11 @@ import dataclasses
 
 import pytest
 
-from gpt2course import catalog
 from gpt2course.answers.extract import extract
 from gpt2course.checking.judge import Judge
 from gpt2course.checking.runners import in_process
-from gpt2course.checks.a4_zero import in_processes, zero_on_gpu
+from gpt2course.course import catalog
+from gpt2course.lessons.a4_zero.checks import in_processes, zero_on_gpu
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""The answers of gpt2course.mistakes: the wrong ones fail, and the right ones pass."""
+"""The answers of gpt2course.course.variants: the wrong ones fail, and the right ones pass."""
 
 import ast
 import re
@@ -6,8 +6,9 @@ from functools import cache
 
 import pytest
 
-from gpt2course import catalog, layout, stubs
-from gpt2course.mistakes import right_answers, wrong_answers
+from gpt2course import layout
+from gpt2course.course import catalog, stubs
+from gpt2course.course.variants import right_answers, wrong_answers
 
 COURSE = catalog.load()
 
@@ -40,8 +41,9 @@ def given_away(exercise, sentence):
 @cache
 def sentences_of(chapter):
     """Every one-line string in the chapter's checks, and in the modules that chapters share."""
-    files = [*layout.PACKAGE.glob("checks/*.py"), *layout.PACKAGE.glob("checking/*.py")]
-    files = [f for f in files if f.name[:2] == chapter.lower() or not f.name[1].isdigit()]
+    folders = (f"lessons/{chapter.lower()}_*", "lessons/common", "checking")
+    files = [file for folder in folders for file in layout.PACKAGE.glob(f"{folder}/*.py")]
+    files = [file for file in files if file.stem not in ("mistakes", "probes", "figures")]
     nodes = [node for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
     strings = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
     return "\0".join(string for string in strings if "\n" not in string)

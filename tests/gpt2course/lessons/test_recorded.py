@@ -3,9 +3,10 @@ from hashlib import sha256
 
 import pytest
 
-from gpt2course import catalog, gpu, layout
-from gpt2course.cpu_step import recorded
-from gpt2course.gpu import recordings
+from gpt2course import layout
+from gpt2course.course import catalog, recordings
+from gpt2course.lessons.a2_fast_cpu.step import recorded
+from gpt2course.lessons.common import gpu
 
 
 def test_the_recorded_cpu_step_measured_the_kernels_as_they_are():

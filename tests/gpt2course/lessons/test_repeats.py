@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from gpt2course.errors import CourseError
-from gpt2course.gpu import repeats, repeats_sources
+from gpt2course.lessons.labs_never_the_same import repeats
+from gpt2course.lessons.labs_never_the_same import sources as repeats_sources
 
 X = repeats.losses()
 WHOLE = X.round().sum(dtype=np.float64)

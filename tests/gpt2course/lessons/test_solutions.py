@@ -1,7 +1,7 @@
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking.judge import find_check
+from gpt2course.course import catalog
 
 SEEDED = [
     pytest.param(id, marks=[pytest.mark.slow] if id >= "A3" else [])

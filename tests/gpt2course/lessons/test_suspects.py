@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from gpt2course import catalog
-from gpt2course.labs import bench, the_nan, will_not_learn
+from gpt2course.course import catalog
+from gpt2course.lessons.common import lab_bench as bench
+from gpt2course.lessons.labs_the_nan import suspect as the_nan
+from gpt2course.lessons.labs_will_not_learn import suspect as will_not_learn
 from gpt2lib.config import Config
 
 CONFIG = Config(P=6, V=11, L=2, NH=2, C=8, Vp=11)

@@ -6,8 +6,9 @@ import ipywidgets
 import jupytext
 import pytest
 
-from gpt2course import catalog, layout, live, stubs
-from gpt2course.answers.statements import parse
+from gpt2course import layout, live
+from gpt2course.course import catalog, stubs
+from gpt2course.course.statements import parse
 from gpt2course.live import panels
 
 PAGES = [p for p in sorted(layout.ROOT.glob("book/A?/*.md")) if "live.panel(" in p.read_text()]

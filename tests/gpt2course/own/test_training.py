@@ -7,10 +7,10 @@ from statistics import fmean
 import pytest
 
 from gpt2course import layout
+from gpt2course.lessons.labs_your_own_gpt.recording import recorded_run
 from gpt2course.own import training
 from gpt2course.own.curves import perplexity, read_curve
 from gpt2course.own.folders import load_data, load_plan
-from gpt2course.own.recording import recorded_run
 from gpt2course.workspace.store import Workspace
 from gpt2lib.modelfile import load_model
 from gpt2lib.training.log import read_log

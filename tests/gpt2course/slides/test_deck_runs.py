@@ -2,7 +2,8 @@
 
 import pytest
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.course import catalog
 from gpt2course.slides import deck as decks
 from gpt2course.slides import review, running
 
@@ -37,7 +38,8 @@ def test_a_cell_that_leans_on_another_or_ends_the_process_is_named():
 
 def test_labels_that_collide_in_a_figure_are_named():
     set_up = """
-from gpt2course.figures import diagram, style
+from gpt2course.lessons.common import diagram
+from gpt2course.course import figure_style as style
 
 @style.figure("A box and two labels.")
 def drawing(x, y):

@@ -3,7 +3,8 @@
 import nbformat
 import pytest
 
-from gpt2course import catalog, cli
+from gpt2course import cli
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
 from gpt2course.slides import deck as decks
 from gpt2course.slides import export, lab, review

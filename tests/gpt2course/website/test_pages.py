@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from gpt2course import catalog, layout
-from gpt2course.building.markdown import ADMONITION, options_of
-from gpt2course.reference.extension import flag_tables
+from gpt2course import layout
+from gpt2course.course import catalog
+from gpt2course.course.markdown import ADMONITION, options_of
+from gpt2course.website.reference import flag_tables
 from gpt2lib.cuda.peaks import bf16_peak
 from gpt2lib.training.flags import parse_flags
 

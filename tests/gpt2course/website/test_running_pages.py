@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from gpt2course import layout
+from gpt2course.authoring.withholding.outputs import executed
 from gpt2course.website.running import code_digest
-from gpt2course.withholding.outputs import executed
 
 HEAD = (layout.ROOT / "book/A1/01_embeddings.md").read_text().partition("modules:")[0] + "---\n"
 # Each of the pair waits for the other, so one after the other they would time out.
@@ -55,7 +55,11 @@ def test_pages_run_in_pairs_or_alone_and_a_failure_fails_the_build(tmp_path, cap
 
 def test_a_change_to_any_package_outdates_the_outputs(tmp_path):
     digests = [code_digest(tmp_path)]
-    for name in ("gpt2lib/cuda/kernels/a.cu", "gpt2course/recorded/b.json", "ptxsim/c.py"):
+    for name in (
+        "gpt2lib/cuda/kernels/a.cu",
+        "gpt2course/lessons/common/recorded/b.json",
+        "ptxsim/c.py",
+    ):
         (tmp_path / name).parent.mkdir(parents=True)
         for text in ("one", "two"):
             (tmp_path / name).write_text(text)

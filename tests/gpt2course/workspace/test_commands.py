@@ -4,9 +4,10 @@ import zipfile
 
 import pytest
 
-from gpt2course import catalog, layout
+from gpt2course.course import catalog
+from gpt2course import layout
 from gpt2course.errors import CourseError
-from gpt2course.notebook_files import fingerprint, notebook_bytes, read_notebook
+from gpt2course.course.notebook_files import fingerprint, notebook_bytes, read_notebook
 from gpt2course.workspace.commands import reset, start, update
 from gpt2course.workspace.store import Workspace, workspace_around
 

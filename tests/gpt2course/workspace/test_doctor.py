@@ -1,4 +1,4 @@
-from gpt2course import doctor
+from gpt2course.workspace import doctor
 
 
 def test_the_doctor_names_what_is_broken_or_missing_and_how_to_mend_it(tmp_path, run, monkeypatch):

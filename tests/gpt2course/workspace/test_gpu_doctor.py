@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from gpt2course import findings, gpu_doctor
+from gpt2course.workspace import findings, gpu_doctor
 
 H100 = "NVIDIA H100 80GB HBM3, 9.0"
 

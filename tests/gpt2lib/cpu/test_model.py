@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from gpt2course.oracle import Oracle
+from gpt2course.lessons.common.oracle import Oracle
 from gpt2lib.config import Config
 from gpt2lib.cpu import GPT2, plain
 from gpt2lib.cpu.activations import activation_shapes, allocate

@@ -8,8 +8,8 @@ import pytest
 from matplotlib.image import imread
 
 from gpt2course import cli
-from gpt2course.figures.run import training_run
-from gpt2course.oracle import Oracle
+from gpt2course.lessons.common.oracle import Oracle
+from gpt2course.own.plot import training_run
 from gpt2lib import cpu, export, generate
 from gpt2lib.config import Config
 from gpt2lib.data import Tokenizer
@@ -106,7 +106,7 @@ def test_an_export_takes_those_of_gpt2s_tokenizer_files_that_are_here(toy, tmp_p
 @pytest.fixture
 def panels(monkeypatch):
     """The four panels of the next plot."""
-    from gpt2course.figures import run as module
+    from gpt2course.own import plot as module
 
     made, canvas = [], module.canvas
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpt2course.oracle import Oracle
+from gpt2course.lessons.common.oracle import Oracle
 from gpt2lib import cpu
 
 

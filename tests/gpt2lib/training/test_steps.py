@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from gpt2course import oracle
+from gpt2course.lessons.common import oracle
 from gpt2lib import cpu
 from gpt2lib.config import Config
 from gpt2lib.cpu import plain

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.probes import a3_numpy_ops
+from gpt2course.lessons.a3_whole_step.probes import numpy_ops as a3_numpy_ops
 
 Tensors = dict[str, np.ndarray]
 # An operation's name, what each of its arguments is called, and its trouble, if it had any:

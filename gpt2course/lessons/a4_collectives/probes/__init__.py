@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.probes.threads import Deadlock, Mismatch, ThreadRank, run_threads
+from gpt2course.lessons.common.probes.threads import Deadlock, Mismatch, ThreadRank, run_threads
 
 
 class _OnDevice(np.ndarray):
@@ -103,6 +103,6 @@ def join(ids: list[bytes]) -> list[dict[str, Any]]:
 def real_ranks(cases: list[np.ndarray], device: str) -> list[Any]:
     from gpt2lib.distributed.spawn import run_ranks
 
-    program = "gpt2course.ranks.a4_collectives.every_collective"
+    program = "gpt2course.lessons.a4_collectives.probes.ranks.every_collective"
     listed = [rows.tolist() for rows in cases]
     return run_ranks(program, len(cases[0]), device, 75, cases=listed, where=device)

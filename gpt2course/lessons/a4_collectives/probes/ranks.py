@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.ranks.timing import placed
+from gpt2course.lessons.a4_collectives.probes.timing import placed
 from gpt2lib.cuda.arrays import Array, scratch, to_host
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting

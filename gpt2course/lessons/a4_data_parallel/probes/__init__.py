@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.probes.threads import ThreadRank, run_threads
+from gpt2course.lessons.common.probes.threads import ThreadRank, run_threads
 
 PieceFields = tuple[str, int | None, int, int]
 
@@ -178,6 +178,6 @@ def real_steps(job: dict[str, Any], W: int, passes: int, steps: int) -> list[Any
     """For each rank, each step's loss and gradient, from real processes and a real model."""
     from gpt2lib.distributed.spawn import run_ranks
 
-    function = "gpt2course.ranks.a4_data_parallel.gradients"
+    function = "gpt2course.lessons.a4_data_parallel.probes.ranks.gradients"
     results = run_ranks(function, W, job["device"], 150, job=job, passes=passes, steps=steps)
     return [[(loss, np.array(grads)) for loss, grads in rank] for rank in results]

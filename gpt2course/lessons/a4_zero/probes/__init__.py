@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpt2course.probes.a4_data_parallel import meeting_of
-from gpt2course.probes.threads import ThreadRank, run_threads
+from gpt2course.lessons.a4_data_parallel.probes import meeting_of
+from gpt2course.lessons.common.probes.threads import ThreadRank, run_threads
 
 
 class _Engine:
@@ -97,5 +97,5 @@ def update(
 def update_in_processes(world_size: int, device: str, timeout: float, **job: Any) -> list[Any]:
     from gpt2lib.distributed.spawn import run_ranks
 
-    function = "gpt2course.ranks.a4_zero.update"
+    function = "gpt2course.lessons.a4_zero.probes.ranks.update"
     return run_ranks(function, world_size, device, timeout, where=device, **job)

@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 
-from gpt2course.crashes import Moment, record
+from gpt2course.lessons.a5_checkpoints.probes.crashes import Moment, record
 
 
 def append(path: str, line: str) -> list[Moment]:

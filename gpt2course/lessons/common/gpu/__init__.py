@@ -6,8 +6,8 @@ The experiments run whichever gpt2lib is imported, which in a notebook is the st
 import importlib
 from collections.abc import Callable
 
+from gpt2course.course.recordings import Measurement, Results, Run, recorded
 from gpt2course.errors import CourseError
-from gpt2course.gpu.recordings import Measurement, Results, Run, recorded
 
 __all__ = ["Measurement", "Results", "Run", "measure", "recorded"]
 
@@ -35,9 +35,9 @@ EXPERIMENTS = {
 
 def run_here(name: str) -> Run:
     """Run an experiment on this machine's GPU."""
-    from gpt2course.gpu import timing
+    from gpt2course.lessons.common.gpu import timing
 
-    module = importlib.import_module(f"gpt2course.gpu.{EXPERIMENTS[name]}")
+    module = importlib.import_module(f"gpt2course.lessons.common.gpu.{EXPERIMENTS[name]}")
     experiment: Callable[[], list[Measurement]] = getattr(module, name)
     try:
         ceilings = timing.ceilings()

@@ -7,8 +7,8 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpt2course.gpu.recordings import Measurement
-from gpt2course.gpu.timing import (
+from gpt2course.course.recordings import Measurement
+from gpt2course.lessons.common.gpu.timing import (
     BFLOAT16,
     fitting,
     normal,

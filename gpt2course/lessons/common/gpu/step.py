@@ -12,8 +12,8 @@ import cupy
 import numpy as np
 
 from gpt2course import data
-from gpt2course.gpu.recordings import Measurement
-from gpt2course.gpu.timing import real, release_memory
+from gpt2course.course.recordings import Measurement
+from gpt2course.lessons.common.gpu.timing import real, release_memory
 
 T = 1024
 STEPS, WARM_UP, TIME_LIMIT = 300, 30, 30.0  # a slow card stops at the limit, in seconds

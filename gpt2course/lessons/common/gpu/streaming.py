@@ -9,8 +9,8 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpt2course.gpu.recordings import Measurement
-from gpt2course.gpu.timing import fitting, normal, real, seconds
+from gpt2course.course.recordings import Measurement
+from gpt2course.lessons.common.gpu.timing import fitting, normal, real, seconds
 
 C, V, VP, TOKENS, PARAMETERS = 768, 50257, 50304, 32768, 124_475_904
 

@@ -88,6 +88,6 @@ def run(
 
 
 def experiment(name: str) -> dict[str, Any]:
-    from gpt2course.gpu import run_here
+    from gpt2course.lessons.common.gpu import run_here
 
     return dataclasses.asdict(run_here(name))

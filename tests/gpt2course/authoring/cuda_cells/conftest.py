@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from gpt2course import catalog, checks, layout
-from gpt2course.building.outputs import build
+from gpt2course import layout, lessons
+from gpt2course.authoring.build import build
+from gpt2course.course import catalog
 
 TOY = Path(__file__).with_name("toy")
 
@@ -17,7 +18,7 @@ def toy(tmp_path_factory):
     root = tmp_path_factory.mktemp("toy")
     shutil.copytree(TOY / "book", root / "book")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(checks, "__path__", [*checks.__path__, str(TOY / "checks")])
+        patch.setattr(lessons, "__path__", [*lessons.__path__, str(TOY / "lessons")])
         patch.setattr(layout, "SOURCE", root / "source")
         patch.setattr(layout, "ASSIGNMENTS", root / "assignments")
         build(root)
@@ -31,8 +32,8 @@ def preamble(toy):
     """Python that does the same in another process."""
     return (
         "import pathlib\n"
-        "from gpt2course import checks, layout\n"
-        f"checks.__path__.append({str(TOY / 'checks')!r})\n"
+        "from gpt2course import layout, lessons\n"
+        f"lessons.__path__.append({str(TOY / 'lessons')!r})\n"
         f"layout.SOURCE = pathlib.Path({str(toy / 'source')!r})\n"
         f"layout.ASSIGNMENTS = pathlib.Path({str(toy / 'assignments')!r})\n"
     )

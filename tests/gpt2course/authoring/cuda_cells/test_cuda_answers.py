@@ -1,10 +1,10 @@
 import pytest
 
-from gpt2course import catalog
 from gpt2course.answers.cuda import CudaAnswer, broken_rule
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import as_history, extract
-from gpt2course.notebook_files import code_cells, notebook_bytes, read_notebook
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, notebook_bytes, read_notebook
 from gpt2course.workspace.commands import reset, update
 from gpt2course.workspace.store import Workspace
 

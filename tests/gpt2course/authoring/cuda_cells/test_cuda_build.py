@@ -4,10 +4,12 @@ import pytest
 from docutils import nodes
 from docutils.utils import new_document
 
-from gpt2course import catalog, layout, site
-from gpt2course.building.outputs import build
+from gpt2course import layout
+from gpt2course.answers.assemble import assemble
+from gpt2course.authoring.build import build
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
-from gpt2course.library.assemble import assemble
+from gpt2course.website import extension as site
 
 PAGE = "book/A9/01_toy.md"
 MARK = "// Built from the notebook A9/01_toy. Change it there, not here."

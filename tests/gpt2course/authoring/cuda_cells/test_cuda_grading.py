@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from gpt2course import catalog, layout
+from gpt2course import layout
 from gpt2course.checking import drafts, runners
 from gpt2course.checking.runners import in_worker
+from gpt2course.course import catalog
 from gpt2course.grading import grader
 from gpt2lib.cuda import sources
 

@@ -4,8 +4,8 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from gpt2course import catalog
-from gpt2course.notebook_files import code_cells, read_notebook
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, read_notebook
 
 TRY = "x = np.ones(1, np.float32); toy_double(x); print(x[0])"
 

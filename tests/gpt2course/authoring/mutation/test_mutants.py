@@ -2,10 +2,10 @@ import ast
 
 import pytest
 
-from gpt2course import catalog
-from gpt2course.catalog import Exercise
-from gpt2course.mutation import survivors
-from gpt2course.mutation.mutants import all_mutants, chosen_mutants
+from gpt2course.authoring.mutation import survivors
+from gpt2course.authoring.mutation.mutants import all_mutants, chosen_mutants
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Exercise
 
 
 def exercise_with(*lines, cuda=False):

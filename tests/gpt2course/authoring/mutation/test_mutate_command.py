@@ -1,16 +1,17 @@
 import dataclasses
 import re
+from types import SimpleNamespace
 
 import pytest
 
-from gpt2course import catalog
+from gpt2course.authoring.mutation import bench, command, memory, survivors
+from gpt2course.authoring.mutation.bench import Bench, Result
+from gpt2course.authoring.mutation.mutants import Mutant, all_mutants
 from gpt2course.checking.judge import find_check
 from gpt2course.cli import main
+from gpt2course.course import catalog
+from gpt2course.course.variants import edited
 from gpt2course.errors import CourseError
-from gpt2course.mistakes import edited
-from gpt2course.mutation import bench, command, memory, survivors
-from gpt2course.mutation.bench import Bench, Result
-from gpt2course.mutation.mutants import Mutant, all_mutants
 
 SMALL = "A5.clip_scale"  # of its mutants, only `>=` for `>` survives
 
@@ -32,17 +33,18 @@ def mutant_of(id, *edits):
 
 @pytest.mark.slow
 def test_a_survivor_fails_the_command_until_it_is_listed(monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr(survivors, "FILE", tmp_path / "survivors.toml")
-    survivors.FILE.touch()
+    monkeypatch.setattr(survivors, "layout", SimpleNamespace(LESSONS=tmp_path))
+    listed = tmp_path / "a_lesson" / survivors.FILE
+    listed.parent.mkdir()
     assert main(["mutate", SMALL]) == 1
     said = capsys.readouterr().out
     assert re.search(r"^A5 +4 +0 +3 +0 +1 +75.0%$", said, re.MULTILINE)
 
     monkeypatch.setattr(Bench, "result", None)  # from here on, results come from the disk
     entry = said[said.index('[["') :]
-    survivors.FILE.write_text(entry)
+    listed.write_text(entry)
     assert main(["mutate", SMALL]) == 1
-    survivors.FILE.write_text(entry.replace('reason = ""', 'reason = "Both give 1."'))
+    listed.write_text(entry.replace('reason = ""', 'reason = "Both give 1."'))
     assert main(["mutate", SMALL]) == 0
     assert "Both give 1." in capsys.readouterr().out
 

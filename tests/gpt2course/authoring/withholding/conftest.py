@@ -1,8 +1,9 @@
 import pytest
 
-from gpt2course import catalog, layout, stubs
-from gpt2course.catalog import Catalog, Lesson
-from gpt2course.notebook_files import read_notebook
+from gpt2course import layout
+from gpt2course.course import catalog, stubs
+from gpt2course.course.catalog import Catalog, Lesson
+from gpt2course.course.notebook_files import read_notebook
 from gpt2course.workspace.merge import exercise_of
 
 

@@ -6,13 +6,13 @@ import sys
 import numpy as np
 import pytest
 
-from gpt2course import catalog
+from gpt2course.answers.assemble import BORROWED_LIST, assemble
 from gpt2course.answers.extract import extract
 from gpt2course.checking.judge import Judge, find_check
+from gpt2course.checking.needs import needed_by
 from gpt2course.checking.runners import in_process
-from gpt2course.library.assemble import BORROWED_LIST, assemble
-from gpt2course.withholding.grader import OwnWorkGrader
-from gpt2course.withholding.needs import needed_by
+from gpt2course.course import catalog
+from gpt2course.grading.own_work import OwnWorkGrader
 from gpt2course.workspace.commands import start
 from gpt2course.workspace.store import Workspace
 from gpt2lib import weights

@@ -10,10 +10,11 @@ from functools import partial
 
 import pytest
 
-from gpt2course import catalog, layout
-from gpt2course.withholding.package import make_package
-from gpt2course.withholding.pages import Withholding
-from gpt2course.withholding.search import search
+from gpt2course import layout
+from gpt2course.authoring.withholding.package import make_package
+from gpt2course.authoring.withholding.pages import Withholding
+from gpt2course.authoring.withholding.search import search
+from gpt2course.course import catalog
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +41,7 @@ class Student:
         self.command = partial(self.run, home / "venv" / "bin" / "gpt2course")
         (packages,) = home.glob("venv/lib/*/site-packages")
         (packages / "lent.pth").write_text("\n".join(site.getsitepackages()))
-        self.run(self.python, "-c", "import gpt2course.catalog", status=1)
+        self.run(self.python, "-c", "import gpt2course.course.catalog", status=1)
 
     def run(self, *command, status=0, cwd=None):
         env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

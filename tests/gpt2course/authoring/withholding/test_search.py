@@ -8,13 +8,14 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import CudaLexer, PythonLexer
 
-from gpt2course import catalog, layout, stubs
+from gpt2course import layout
+from gpt2course.authoring.withholding.outputs import Censor
+from gpt2course.authoring.withholding.pages import Withholding
+from gpt2course.authoring.withholding.publish import require_clean
+from gpt2course.authoring.withholding.search import Secret, Text
 from gpt2course.cli import main
+from gpt2course.course import catalog, stubs
 from gpt2course.errors import CourseError
-from gpt2course.withholding.outputs import Censor
-from gpt2course.withholding.pages import Withholding
-from gpt2course.withholding.publish import require_clean
-from gpt2course.withholding.search import Secret, Text
 from ptxsim import Report
 
 COURSE = catalog.load()

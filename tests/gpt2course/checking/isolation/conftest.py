@@ -3,8 +3,8 @@ import functools
 
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking import sandbox
+from gpt2course.course import catalog
 from gpt2course.grading import grader as grader_module
 from gpt2course.grading.grader import Grader
 

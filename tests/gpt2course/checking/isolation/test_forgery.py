@@ -6,10 +6,10 @@ import struct
 
 import pytest
 
-from gpt2course import catalog
 from gpt2course.checking import limits, process, wire
 from gpt2course.checking.mirror import TooMuch, mirror, opened
 from gpt2course.checking.runners import Crashed, _value_in
+from gpt2course.course import catalog
 
 NONSENSE = process.NONSENSE
 

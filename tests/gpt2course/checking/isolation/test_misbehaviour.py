@@ -6,12 +6,12 @@ import time
 
 import pytest
 
-from gpt2course import catalog
+from gpt2course.answers.assemble import assemble
 from gpt2course.checking import alarm, limits, runners
+from gpt2course.checking.probes import call
 from gpt2course.checking.runners import OutOfTime, in_process
 from gpt2course.checking.trial_library import TrialLibrary
-from gpt2course.library.assemble import assemble
-from gpt2course.probes import call
+from gpt2course.course import catalog
 
 COURSE = catalog.load()
 IMPORTS = "import ctypes, mmap, os, signal, subprocess, sys, threading, time"

@@ -14,13 +14,15 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gpt2course import catalog, doctor, layout
+from gpt2course import layout
 from gpt2course.checking import sandbox, watchdog
+from gpt2course.checking.probes import compiler
 from gpt2course.checking.runners import Raised, in_worker
 from gpt2course.checking.trial_library import TrialLibrary
+from gpt2course.course import catalog
 from gpt2course.errors import CourseError
 from gpt2course.grading.grader import Grader
-from gpt2course.probes import compiler
+from gpt2course.workspace import doctor
 
 COURSE = catalog.load()
 IMPORTS = "import glob, os, socket, subprocess, sys, time\nfrom pathlib import Path"
@@ -91,8 +93,11 @@ def test_an_answer_cannot_read_the_solution_or_its_check(only_outside):
         source=reads(layout.SOURCE / "A1/01_embeddings.ipynb"),
         book=reads(layout.ROOT / "book/A1/01_embeddings.md"),
         reference=f"{solution} in {reads(layout.REFERENCE / 'cpu/embedding.py')}",
-        checks=anywhere("/gpt2course/checks/*"),
-        oracle=anywhere("/gpt2course/oracle.py"),
+        checks=anywhere("/gpt2course/lessons/*/checks.py"),
+        answers=anywhere("/gpt2course/lessons/*/mistakes.py"),
+        survivors=anywhere("/gpt2course/lessons/*/survivors.toml"),
+        helpers=anywhere("/gpt2course/lessons/a0_loader/models.py"),
+        oracle=anywhere("/gpt2course/lessons/common/oracle.py"),
         tests=reads(__file__),
     )
 
@@ -182,7 +187,7 @@ def test_the_sandbox_dies_with_the_grader(boxed_grader, tmp_path):
         "import sys, time, pathlib\nfrom gpt2course.checking.runners import in_worker\n"
         "with in_worker(*[pathlib.Path(p) for p in sys.argv[1:]], True) as run:\n"
         "    print(flush=True)\n"
-        "    from gpt2course.probes import call\n"
+        "    from gpt2course.checking.probes import call\n"
         "    run(call, dict(module='time', name='sleep', arguments=[60]), 60)"
     )
     (tmp_path / "library").mkdir()
@@ -246,7 +251,10 @@ def test_the_course_is_hidden_wherever_it_is_installed(installed, boxed_grader, 
     source = root / ("gpt2course/_notebooks/source" if installed == "wheel" else "source")
     shutil.copytree(layout.SOURCE / "A1", source / "A1")
     private = [source / "A1/01_embeddings.ipynb", root / "gpt2lib/cpu/embedding.py"]
-    private += [root / "gpt2course/oracle.py", root / "gpt2course/checks/a1_mlp.py"]
+    private += [
+        root / "gpt2course/lessons/common/oracle.py",
+        root / "gpt2course/lessons/a1_mlp/checks.py",
+    ]
     private += [Path(str(path).replace("/lib/", "/lib64/")) for path in private]
     script = (
         "import pathlib, subprocess, sys, tempfile\nfrom gpt2course.checking import sandbox\n"

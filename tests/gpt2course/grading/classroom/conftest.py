@@ -16,8 +16,9 @@ from filelock import FileLock
 from nbgrader import apps
 from nbgrader.api import Gradebook
 
-from gpt2course import catalog, layout
-from gpt2course.notebook_files import notebook_bytes, read_notebook
+from gpt2course import layout
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import notebook_bytes, read_notebook
 
 COURSE = catalog.load()
 ADDED = "demo-added"

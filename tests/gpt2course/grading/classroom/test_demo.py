@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 from matplotlib.image import imread
 
-from gpt2course import catalog
-from gpt2course.classroom.report import tally
-from gpt2course.classroom.submissions import submissions
 from gpt2course.cli import main
+from gpt2course.course import catalog
+from gpt2course.grading.demo_submissions import submissions
 from gpt2course.grading.marks import CheckMark, Marks
+from gpt2course.grading.report import tally
 
 COURSE = catalog.load()
 KINDS = ["right", "partial", "blank", "broken"]

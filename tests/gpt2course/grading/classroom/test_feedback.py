@@ -8,11 +8,12 @@ import shutil
 import pytest
 from bs4 import BeautifulSoup
 
-from gpt2course import catalog, layout
+from gpt2course import layout
 from gpt2course.checking.verdict import Verdict
-from gpt2course.figures.style import Picture
+from gpt2course.course import catalog
+from gpt2course.course.figure_style import Picture
+from gpt2course.course.notebook_files import notebook_bytes, read_notebook
 from gpt2course.grading import feedback
-from gpt2course.notebook_files import notebook_bytes, read_notebook
 
 pytestmark = pytest.mark.slow
 

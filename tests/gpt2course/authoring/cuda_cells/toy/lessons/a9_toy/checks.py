@@ -1,6 +1,6 @@
 """The checks of the toy page."""
 
-from gpt2course import probes
+from gpt2course.checking import probes
 from gpt2course.checking.definition import check
 from gpt2course.checking.no_warnings import no_warnings
 

@@ -1,0 +1,1 @@
+"""What the course contains, and the formats of its pages, cells and recordings."""

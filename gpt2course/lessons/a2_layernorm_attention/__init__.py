@@ -1,0 +1,1 @@
+"""Back through layer norm and attention."""

@@ -1,0 +1,1 @@
+"""What several lessons use. Nothing here imports a lesson."""

@@ -1,0 +1,1 @@
+"""What several lessons' probes use. The sandbox shows this folder."""

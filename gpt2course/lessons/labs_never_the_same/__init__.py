@@ -1,0 +1,1 @@
+"""Never the same twice."""

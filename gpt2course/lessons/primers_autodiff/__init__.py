@@ -1,0 +1,1 @@
+"""From a two-layer network to autodiff."""
