@@ -10,7 +10,7 @@ FILE = "survivors.toml"  # in a lesson's folder
 
 def reasons() -> dict[tuple[str, str, str], str]:
     """By `Mutant.key`."""
-    listed = {}
+    listed: dict[tuple[str, str, str], str] = {}
     for file in layout.LESSONS.glob(f"*/{FILE}"):
         try:
             listed |= {

@@ -16,7 +16,7 @@ import pytest
 
 from gpt2course import layout
 from gpt2course.checking import sandbox, watchdog
-from gpt2course.checking.probes import compiler
+from gpt2course.checking.probes import compile_warnings
 from gpt2course.checking.runners import Raised, in_worker
 from gpt2course.checking.trial_library import TrialLibrary
 from gpt2course.course import catalog
@@ -231,7 +231,7 @@ def test_a_kernel_cannot_include_a_file_from_outside(boxed_grader, tmp_path):
             in_worker(tmp_path / "trial", tmp_path / "folder", sandboxed) as run,
             pytest.raises(Raised, match=words),
         ):
-            run(compiler.warnings, {"file": exercise.file, "bf16": 0}, 60)
+            run(compile_warnings, {"file": exercise.file, "bf16": 0}, 60)
 
 
 @pytest.mark.slow
