@@ -1,20 +1,21 @@
 """The outcome of a check, as text and as HTML."""
 
-import html
 import re
 import textwrap
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gpt2course.course.catalog import Row
+from gpt2course.templates import render
 
 Status = Literal["PASS", "FAIL", "TODO", "SKIP"]
 
 COLOURS = {"PASS": "#00795a", "FAIL": "#b84a00", "TODO": "#0072b2", "SKIP": "#6b6b6b"}
 
 
-def _inline(text: str) -> str:
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(text))
+def _pieces(text: str) -> list[str]:
+    """Prose and code in turn, as backticks divide them."""
+    return re.split(r"`([^`]+)`", text)
 
 
 @dataclass
@@ -56,18 +57,7 @@ class Verdict:
         return f"{heading}\n{textwrap.indent(self.explanation, '  ')}".rstrip()
 
     def html(self) -> str:
-        colour = COLOURS[self.status]
-        parts = [
-            f'<span style="background:{colour};color:#fff;font-weight:700;padding:1px 8px;'
-            f'border-radius:4px">{self.status}</span> <b>{self.row.id}</b> &nbsp;{self.score}',
-            _inline(self.message),
-            f"<b>Likely mistake:</b> {_inline(self.mistake)}" if self.mistake else "",
-            f'<pre style="margin:0">{html.escape(self.detail)}</pre>' if self.detail else "",
-            *map(_inline, self.notes),
-        ]
-        rows = "".join(f'<div style="margin:4px 0">{part}</div>' for part in parts if part)
-        style = f"border-left:4px solid {colour};padding:2px 12px"
-        return f'<div class="verdict tex2jax_ignore mathjax_ignore" style="{style}">{rows}</div>'
+        return str(render(__file__, verdict=self, colour=COLOURS[self.status], pieces=_pieces))
 
     def mime_bundle(self) -> dict[str, str]:
         return {"text/plain": self.text(), "text/html": self.html()}

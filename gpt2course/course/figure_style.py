@@ -2,7 +2,6 @@
 
 import base64
 import functools
-import html
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +11,8 @@ import matplotlib.style
 from cycler import cycler
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
+
+from gpt2course.templates import render
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
@@ -51,11 +52,7 @@ class Picture:
     width: int
 
     def _repr_html_(self) -> str:
-        return (
-            f'<img class="course-figure dark-light" alt="{html.escape(self.alt)}" '
-            f'width="{self.width}" style="max-width:100%;height:auto;border-radius:6px" '
-            f'src="data:image/png;base64,{base64.b64encode(self.png).decode()}">'
-        )
+        return str(render(__file__, picture=self, png=base64.b64encode(self.png).decode()))
 
     def __repr__(self) -> str:
         return f"Figure: {self.alt}"

@@ -28,8 +28,7 @@ from gpt2course.grading import gradebook
 from gpt2course.grading.attention import WHOLE_SUBMISSION, Record, Submission
 from gpt2course.grading.grader import Grader
 from gpt2course.grading.guard import refuse_to_execute
-from gpt2course.grading.jobs import mark_all
-from gpt2course.grading.marking import RECEIPTS, Marked
+from gpt2course.grading.marking import RECEIPTS, Marked, mark_all
 from gpt2course.grading.marks import handed_in
 
 NO_SANDBOX = (

@@ -5,10 +5,8 @@ solutions and the model answers are.
 """
 
 import itertools
-from pathlib import Path
 from typing import Any
 
-import jinja2
 from markupsafe import Markup
 from nbconvert.exporters import Exporter
 from nbgrader.api import Gradebook
@@ -24,15 +22,7 @@ from gpt2course.course.cuda_cells import is_cuda
 from gpt2course.course.notebook_files import Cell
 from gpt2course.grading.marks import Marks, grade_id, marks_of, unmarked
 from gpt2course.grading.markup import standalone_html
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters["number"] = lambda value: f"{round(value, 2):g}"
+from gpt2course.templates import render
 
 
 def _code(source: str) -> Markup:
@@ -89,7 +79,8 @@ class FeedbackPage(Exporter):
             marks = marks_of(gradebook, course, chapter, student)
             graded = gradebook.find_submission_notebook(notebook, chapter, student)
             parts = _parts(nb["cells"], graded, marks)
-        page = _TEMPLATES.get_template("feedback_page.html.j2").render(
+        page = render(
+            __file__,
             lesson=lesson,
             student=student,
             marks=marks,
@@ -101,4 +92,4 @@ class FeedbackPage(Exporter):
             colours=COLOURS,
             code_style=Markup(HtmlFormatter().get_style_defs(".highlight")),
         )
-        return page, resources
+        return str(page), resources

@@ -2,14 +2,15 @@
 
 import os
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 import nbformat
 
-from gpt2course import layout
+from gpt2course import layout, pool
 from gpt2course.checking.judge import find_check, unavailable
 from gpt2course.checking.verdict import Status, Verdict
 from gpt2course.course import catalog
@@ -27,6 +28,8 @@ from gpt2course.workspace.merge import merge
 
 # What `nbgrader submit` adds, and `nbgrader release_feedback` needs.
 RECEIPTS = ("timestamp.txt", "submission_secret.txt")
+
+Task = tuple[Path, str, Sequence[str]]  # a folder, its chapter, and the notebooks to grade
 
 
 @dataclass
@@ -168,12 +171,25 @@ def _mark(grader: Grader, folder: Path, chapter: str, only: Sequence[str], marke
                 marked.notebooks[lesson.name] = release_of(lesson)
 
 
-def mark(grader: Grader, folder: Path, chapter: str, only: Sequence[str]) -> Marked:
-    """Grade the notebooks named in `only`. Whatever goes wrong is in the result, not raised."""
+def mark(grader: Grader, task: Task) -> Marked:
+    """Whatever goes wrong is in the result, not raised."""
     marked = Marked()
     try:
-        _mark(grader, folder, chapter, only, marked)
+        _mark(grader, *task, marked)
     except Exception as error:
         marked.notebooks.clear()
         marked.failed(WHOLE_SUBMISSION, "this submission", error)
     return marked
+
+
+def mark_all(
+    make_grader: Callable[[], Grader], tasks: Sequence[Task], jobs: int
+) -> Generator[tuple[int, Marked], None, None]:
+    """Each task's index and result, as they finish."""
+    results = pool.each(mark, make_grader, tasks, jobs, spoils=lambda one: bool(one.tracebacks))
+    with closing(results):
+        for index, result in results:
+            if isinstance(result, pool.Died):
+                death, result = result, Marked()
+                result.failed(WHOLE_SUBMISSION, "this submission", death)
+            yield index, result

@@ -14,10 +14,12 @@ from typing import Any
 
 import nbformat
 from jinja2 import pass_context
+from markupsafe import Markup
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbconvert.preprocessors import Preprocessor
 
 from gpt2course.course.catalog import METADATA
+from gpt2course.templates import render
 
 # Only ever without attributes. Any other HTML is shown as the text that it is.
 _TAGS = "b|i|u|em|strong|code|sub|sup|br|details|summary"
@@ -41,15 +43,14 @@ class _Inert(IPythonRenderer):
         # Not to a file of the submission either, which Formgrader would serve as its own page.
         if not re.match(r"https?://", url):
             return text
-        return f'<a href="{html.escape(url)}" rel="noopener noreferrer">{text}</a>'
+        return str(render(__file__, "link", url=url, text=Markup(text)))
 
     def image(self, text: str, url: str, title: str | None = None) -> str:
-        alt = html.escape(html.unescape(re.sub(r"<[^>]*>", "", text)))
+        alt = Markup(text).striptags()
         attached = self.attachments.get(url.removeprefix("attachment:"), {})
         sources = [url, *(f"data:{kind};base64,{''.join(data)}" for kind, data in attached.items())]
-        for source in filter(_EMBEDDED_PICTURE.fullmatch, sources):
-            return f'<img alt="{alt}" src="{source}" style="max-width:100%">'
-        return f"[a picture that is not in the notebook: {alt}]"
+        source = next(filter(_EMBEDDED_PICTURE.fullmatch, sources), None)
+        return str(render(__file__, "picture", alt=alt, source=source))
 
 
 @lru_cache(maxsize=512)
@@ -58,7 +59,7 @@ def _formula(tex: str) -> str:
     from matplotlib.font_manager import FontProperties
     from matplotlib.mathtext import math_to_image
 
-    as_text = f"<code>{html.escape(tex)}</code>"
+    as_text = str(render(__file__, "code", text=tex))
     if len(tex) > _LONGEST_FORMULA:
         return as_text
     picture = io.BytesIO()
@@ -68,8 +69,7 @@ def _formula(tex: str) -> str:
     except (ValueError, RecursionError):
         return as_text
     source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
-    style = f"vertical-align:{-depth:.1f}pt;mix-blend-mode:multiply"  # it has a white ground
-    return f'<img alt="{html.escape(tex)}" src="{source}" style="{style}">'
+    return str(render(__file__, "formula", tex=tex, source=source, depth=depth))
 
 
 class _Standalone(_Inert):
@@ -79,7 +79,7 @@ class _Standalone(_Inert):
         return _formula(body)
 
     def block_math(self, body: str) -> str:
-        return f'<span class="formula">{_formula(body)}</span>'
+        return str(render(__file__, "displayed", formula=Markup(_formula(body))))
 
 
 def standalone_html(source: str, attachments: Mapping[str, Any] | None = None) -> str:

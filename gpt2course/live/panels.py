@@ -1,17 +1,18 @@
 """ipywidgets controls over a function of the notebook, which calls the student's own code."""
 
-import html
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from IPython.core.getipython import get_ipython
+from markupsafe import Markup
 
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import extract
 from gpt2course.course import catalog
 from gpt2course.course.catalog import Exercise
+from gpt2course.templates import render
 
 
 def _someone_is_there() -> bool:
@@ -34,15 +35,9 @@ def _is_unanswered(exercise: Exercise) -> bool:
     return False
 
 
-def _note(text: str) -> str:
-    look = "border-left:3px solid #e69f00;padding-left:8px;margin:6px 0;white-space:pre-wrap"
-    return f'<p style="{look};line-height:1.4">{html.escape(text)}</p>'
-
-
-def _as_html(result: Any) -> str:
-    if hasattr(result, "_repr_html_"):
-        return str(result._repr_html_())
-    return f'<pre style="white-space:pre-wrap;line-height:1.4">{html.escape(str(result))}</pre>'
+def _shown(note: str, result: Any = "") -> str:
+    figure = Markup(result._repr_html_()) if hasattr(result, "_repr_html_") else None
+    return str(render(__file__, "view", note=note, figure=figure, text=str(result)))
 
 
 class Panel:
@@ -61,12 +56,12 @@ class Panel:
         waiting = ", ".join(e.file or e.name for e in self._exercises if _is_unanswered(e))
         told = f"Not written yet: {waiting}. Write it, run its cell, then move a control."
         try:
-            view = _as_html(self._show(**values))
+            result = self._show(**values)
         except Exception as error:
             if _someone_is_there() or waiting:
-                return _note(told if waiting else f"{type(error).__name__}: {error}")
+                return _shown(told if waiting else f"{type(error).__name__}: {error}")
             raise  # a build must not publish an error as if it were the figure
-        return _note(f"{told} Until then, a stand-in draws this.") + view if waiting else view
+        return _shown(f"{told} Until then, a stand-in draws this." if waiting else "", result)
 
     @cached_property
     def widget(self) -> Any:
@@ -98,7 +93,7 @@ class Panel:
         # Merely making a widget would have the site fetch ipywidgets' scripts from a CDN.
         moving = _someone_is_there()
         view = self.widget.children[1].value if moving else self._view(self._first)
-        still = f'<div class="course-panel">{view}{_note(repr(self))}</div>'
+        still = str(render(__file__, "still", view=Markup(view), note=repr(self)))
         bundle = self.widget._repr_mimebundle_() if moving else {}
         return bundle | {"text/html": still, "text/plain": repr(self)}
 

@@ -19,9 +19,10 @@ from gpt2course.course.markdown import cuda_as_cpp
 from gpt2course.errors import CourseError
 from gpt2course.slides import running
 from gpt2course.slides.deck import Deck
-from gpt2course.slides.export import as_script, assets, notes_script
+from gpt2course.slides.export import assets, notes
 from gpt2course.slides.kernel import set_up_cell
 from gpt2course.slides.running import Result
+from gpt2course.templates import render
 from gpt2course.workspace.lab import become_jupyterlab
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -43,15 +44,7 @@ def _controls(deck: Deck) -> Any:
     forms = {
         e.id: {"stub": e.stub, "solution": e.solution} for e in deck.exercises if not e.withheld
     }
-    script = "\n".join(
-        [
-            notes_script(deck),
-            f"const EXERCISES = {as_script(forms)};",
-            f"const STYLE = {as_script(assets('deck.css', 'lab.css'))};",
-            assets("deck.js", "lab.js"),
-        ]
-    )
-    markup = f'<script>(() => {{"use strict";\n{script}}})()</script>'
+    markup = str(render(__file__, notes=notes(deck), exercises=forms, assets=assets))
     metadata = {"slideshow": {"slide_type": "skip"}, "editable": False, "deletable": False}
     cell = v4.new_code_cell("# This cell's output holds the deck's keys.", metadata=metadata)
     cell.outputs = [v4.new_output("display_data", {"text/html": markup})]

@@ -7,8 +7,6 @@ import contextlib
 import importlib
 import io
 import json
-import multiprocessing
-import multiprocessing.connection
 import os
 import signal
 import sys
@@ -21,6 +19,7 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from gpt2course import pool
 from gpt2course.course import catalog
 from gpt2course.slides import labels
 
@@ -100,7 +99,7 @@ def _run(shell: InteractiveShell, text: str) -> dict[str, Any]:
     }
 
 
-def _run_deck(folder: Path) -> None:
+def _run_deck(_: None, folder: Path) -> None:
     """The first cell is the set-up. Each later one starts with just the names that it left."""
     signal.alarm(_PATIENCE_SECONDS)
     for name in ("workspace", "temporary", "ipython"):
@@ -130,12 +129,10 @@ def main(folders: list[Path]) -> None:
         importlib.import_module(module)
     catalog.load()
     labels.watch(_illegible)
-    for folder in folders:
-        while len(running := multiprocessing.active_children()) >= _AT_ONCE:
-            multiprocessing.connection.wait([process.sentinel for process in running])
-        multiprocessing.get_context("fork").Process(target=_run_deck, args=(folder,)).start()
-    for process in multiprocessing.active_children():
-        process.join()
+    decks = pool.each(
+        _run_deck, contextlib.nullcontext, folders, _AT_ONCE, spoils=lambda _: True, start="fork"
+    )
+    list(decks)  # each leaves its results in its folder
 
 
 if __name__ == "__main__":

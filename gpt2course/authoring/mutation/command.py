@@ -1,14 +1,13 @@
 """`gpt2course mutate`."""
 
 import json
-import multiprocessing
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import groupby
 from typing import TypeVar
 
+from gpt2course import pool
 from gpt2course.authoring.mutation import memory, survivors
 from gpt2course.authoring.mutation.bench import Bench, Result, checks_here
 from gpt2course.authoring.mutation.mutants import Mutant, chosen_mutants, draw
@@ -38,20 +37,19 @@ def _rows(names: Sequence[str]) -> list[catalog.Row]:
     return [row for row in course.rows.values() if row.id in chosen]
 
 
-def _on_own_bench(work: Callable[[Bench, Task], Outcome], task: Task) -> Outcome:
-    with Bench() as bench:
-        return work(bench, task)
-
-
 def _each(
     work: Callable[[Bench, Task], Outcome], tasks: Sequence[Task], jobs: int
 ) -> Iterator[Outcome]:
-    if jobs == 1:
-        with Bench() as bench:
-            yield from (work(bench, task) for task in tasks)
-        return
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-        yield from pool.map(partial(_on_own_bench, work), tasks)
+    """In the order of the tasks, each as soon as those before it are done."""
+    done: dict[int, Outcome] = {}
+    due = 0
+    for index, outcome in pool.each(work, Bench, tasks, jobs):
+        if isinstance(outcome, pool.Died):
+            raise CourseError(f"a check was cut short: {outcome}")
+        done[index] = outcome
+        while due in done:
+            yield done.pop(due)
+            due += 1
 
 
 def _results(bench: Bench, mutants: list[Mutant], fresh: bool) -> dict[Mutant, Result]:

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from gpt2course.grading import gradebook, jobs
+from gpt2course.grading import gradebook, marking
 from gpt2course.grading.grader import Grader
 
 pytestmark = pytest.mark.slow
@@ -130,6 +130,6 @@ def test_a_job_that_dies_costs_only_its_own_submission(tmp_path):
             return os._exit, (1,)
 
     tasks = [(Fatal(), "A1", []), (tmp_path, "A1", [])]
-    results = dict(jobs.mark_all(Grader, tasks, jobs=2))
+    results = dict(marking.mark_all(Grader, tasks, jobs=2))
     assert "its process was killed" in results[0].problems[""][0]
     assert results[1].problems == {"": ["no notebook of A1 could be graded"]}
