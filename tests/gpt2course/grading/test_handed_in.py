@@ -140,7 +140,7 @@ def unedited(notebook):
 
 
 def graded_cells(grader, folder, lesson=LESSON):
-    marked = mark(grader, folder, lesson.chapter, [lesson.name])
+    marked = mark(grader, (folder, lesson.chapter, [lesson.name]))
     assert not marked.tracebacks, marked.tracebacks[0]
     return marked.notebooks[lesson.name]["cells"], marked.problems.get(lesson.name, [])
 
@@ -277,7 +277,7 @@ A2 = (layout.ASSIGNMENTS / "A2" / "01_chain_rule.ipynb").read_bytes()
 def test_what_cannot_be_graded_is_named_with_its_cause(
     grader, tmp_path, beside, name, content, cause
 ):
-    marked = mark(grader, lay_out(tmp_path, beside | {name: content}), "A1", [LESSON.name])
+    marked = mark(grader, (lay_out(tmp_path, beside | {name: content}), "A1", [LESSON.name]))
     said = "\n".join(problem for some in marked.problems.values() for problem in some)
     assert cause in said and str(tmp_path) not in said and not marked.tracebacks
     assert bool(marked.notebooks) == bool(beside) == ("no notebook of A1" not in said)
@@ -298,5 +298,5 @@ def test_a_copy_of_the_solutions_is_pointed_out(grader, tmp_path):
 
 def test_a_link_to_the_solutions_earns_nothing(grader, tmp_path):
     (tmp_path / NAME).symlink_to(layout.SOURCE / "A1" / NAME)
-    marked = mark(grader, tmp_path, "A1", [LESSON.name])
+    marked = mark(grader, (tmp_path, "A1", [LESSON.name]))
     assert not marked.notebooks and "is a link" in marked.problems[""][0]
