@@ -6,13 +6,14 @@ from pathlib import Path
 from gpt2course.answers.assemble import built_modules
 from gpt2course.answers.disk import write_library, write_whole
 from gpt2course.authoring.instructor import lesson_notebook, overview_notebook
-from gpt2course.course.catalog import EXTRAS, Catalog, Lesson
+from gpt2course.course.catalog import Catalog, Lesson
 from gpt2course.course.manifest import MANIFEST, digest, last_built, manifest_for
 from gpt2course.course.notebook_files import Notebook, notebook_bytes
 from gpt2course.course.student import student_notebook
 from gpt2course.errors import CourseError
 
 OVERVIEW = "00_overview"
+_NUMBERED = "[0-9][0-9]_*.md"  # the pages that become notebooks, in any folder of book/
 
 
 def _from_page(page: Path, convert: Callable[..., Notebook], *arguments: object) -> Notebook:
@@ -25,8 +26,8 @@ def _from_page(page: Path, convert: Callable[..., Notebook], *arguments: object)
 def _instructor_notebooks(root: Path) -> dict[str, Notebook]:
     notebooks: dict[str, Notebook] = {}
     book = root / "book"
-    for chapter in [*sorted(book.glob("A[0-9]")), *(book / name for name in EXTRAS)]:
-        pages = [page for page in sorted(chapter.glob("[0-9][0-9]_*.md")) if page.stem != OVERVIEW]
+    for chapter in sorted({page.parent for page in book.glob(f"*/{_NUMBERED}")}):
+        pages = [page for page in sorted(chapter.glob(_NUMBERED)) if page.stem != OVERVIEW]
         built = {f"{chapter.name}/{p.stem}": _from_page(p, lesson_notebook) for p in pages}
         lessons = [Lesson(id, notebook) for id, notebook in built.items()]
         if (page := chapter / f"{OVERVIEW}.md").exists():

@@ -18,8 +18,6 @@ from gpt2course.errors import CourseError
 METADATA = "gpt2course"
 # The `exercise` of a row that is about all of a notebook's CUDA answers.
 WHOLE_NOTEBOOK = ""
-# Folders of notebooks that are outside the chapters' points, and outside the student's gpt2lib.
-EXTRAS = ("primers", "labs")
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class Lesson:
     def __init__(self, id: str, notebook: Mapping[str, Any]) -> None:
         self.id = id  # "A1/01_embeddings"
         self.chapter, _, self.name = id.partition("/")
-        self.is_extra = self.chapter in EXTRAS
+        self.is_extra = not is_chapter(self.chapter)
         facts = notebook["metadata"][METADATA]
         self.title: str = facts["title"]
         self.modules = {name: Module(name, doc, []) for name, doc in facts["modules"].items()}
@@ -158,7 +156,7 @@ class Catalog:
         self.lessons = {lesson.id: lesson for lesson in sorted(lessons, key=lambda x: x.id)}
         ordered = list(self.lessons.values())
         self.folders = sorted({lesson.chapter for lesson in ordered})
-        self.chapters = [folder for folder in self.folders if folder not in EXTRAS]
+        self.chapters = [folder for folder in self.folders if is_chapter(folder)]
         self.exercises = {e.id: e for lesson in ordered for e in lesson.exercises}
         self.rows = {row.id: row for lesson in ordered for row in lesson.rows}
         self._homes = {row.id: lesson for lesson in ordered for row in lesson.rows}
@@ -198,6 +196,12 @@ class Catalog:
         return [lesson for lesson in self.lessons.values() if lesson.chapter == name]
 
 
+def is_chapter(folder: str) -> bool:
+    """A chapter's folder starts with a capital, as A1 does. The others, such as labs, hold extras:
+    notebooks outside the chapters' points, and outside the student's gpt2lib."""
+    return folder[:1].isupper()
+
+
 def lesson_package(lesson_id: str) -> str:
     """The folder in gpt2course/lessons/: "A1/01_embeddings" has "a1_embeddings"."""
     chapter, _, name = lesson_id.partition("/")
@@ -218,7 +222,7 @@ def lesson_module(lesson_id: str, part: str) -> ModuleType:
 
 def folder_name(typed: str) -> str:
     """As the course spells it: "a1" is "A1", and "Labs" is "labs"."""
-    return typed.lower() if typed.lower() in EXTRAS else typed.upper()
+    return {folder.lower(): folder for folder in load().folders}.get(typed.lower(), typed.upper())
 
 
 def _known(id: str, choices: Iterable[str], kind: str) -> str:

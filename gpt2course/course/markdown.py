@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gpt2course.course.catalog import EXTRAS, Lesson, Row
+from gpt2course.course.catalog import Lesson, Row
 from gpt2course.errors import CourseError
 
 WRITTEN_POINTS = 5
@@ -45,7 +45,7 @@ def scoring_table(lessons: Sequence[Lesson]) -> str:
 
 def _link(match: re.Match[str]) -> str:
     text, target = match[1], match[2]
-    is_notebook = re.fullmatch(rf"(\.\./(A\d|{'|'.join(EXTRAS)})/)?\d\d_\w+", target)
+    is_notebook = re.fullmatch(r"(\.\./\w+/)?\d\d_\w+", target)
     return f"[{text}]({target}.ipynb)" if is_notebook else text  # the rest is only on the site
 
 

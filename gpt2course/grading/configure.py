@@ -10,8 +10,7 @@ from nbgrader import preprocessors
 from nbgrader.apps import ValidateApp, api, autogradeapp
 from nbgrader.coursedir import CourseDirectory
 
-from gpt2course.course import student
-from gpt2course.course.catalog import EXTRAS
+from gpt2course.course import catalog, student
 from gpt2course.course.manifest import digest, last_built
 from gpt2course.grading.autograde import Autograde
 from gpt2course.grading.export import ScoresCsv
@@ -24,7 +23,7 @@ from gpt2course.grading.validate import validate
 def _work_in_assignments(root: Path) -> list[str]:
     """Files in assignments/A0 and the rest that the build did not leave there."""
     built = last_built(root)
-    paths = (p for folder in ("A[0-9]", *EXTRAS) for p in root.glob(f"assignments/{folder}/*"))
+    paths = (p for folder in catalog.load().folders for p in root.glob(f"assignments/{folder}/*"))
     files = {p.relative_to(root).as_posix(): p for p in paths}
     return [
         name

@@ -37,8 +37,11 @@ def workspace_around(folder: Path) -> Path:
     if (folder / STATE_FOLDER).is_dir():
         return folder
     parent = folder.parent
-    in_chapter = re.fullmatch(r"A\d", folder.name) or (parent / STATE_FOLDER).is_dir()
-    in_chapter = in_chapter or (folder.name in catalog.EXTRAS and (parent / "A0").is_dir())
+    folders = catalog.load().folders
+    is_copy = folder.name in folders and (
+        catalog.is_chapter(folder.name) or (parent / folders[0]).is_dir()  # "labs" may be anyone's
+    )
+    in_chapter = is_copy or (parent / STATE_FOLDER).is_dir()
     usable = os.access(parent, os.W_OK) and not is_course_folder(parent)
     return parent if in_chapter and usable else folder
 

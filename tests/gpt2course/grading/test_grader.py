@@ -49,9 +49,11 @@ def test_the_solutions_score_full_marks(capsys):
     assert status == 0
     assert sum(row["max_points"] for row in rows.values()) == 100 * len(COURSE.chapters)
     skipped = {id: row for id, row in rows.items() if row["status"] == "SKIP"}
-    assert all(id[:2] in ("A3", "A4") and "needs" in row["message"] for id, row in skipped.items())
-    for chapter in ("A3", "A4"):
-        assert sum(row["max_points"] for id, row in skipped.items() if id[:2] == chapter) <= 15
+    assert all("needs" in row["message"] for row in skipped.values())
+    assert all(COURSE.row(id).exercise != id for id in skipped), "an exercise needs no GPU"
+    for chapter in COURSE.chapters:
+        lost = [row for id, row in skipped.items() if COURSE.lesson_of(id).chapter == chapter]
+        assert sum(row["max_points"] for row in lost) <= 15
 
 
 def test_the_table_has_a_line_per_check_and_a_subtotal(workspace, write_answer, capsys):

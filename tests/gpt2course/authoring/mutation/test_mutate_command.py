@@ -117,7 +117,7 @@ def test_a_seeded_sample_of_mutants_leaves_no_unlisted_survivor(capsys):
     status = main(["mutate", "--sample", "40"])
     said = capsys.readouterr().out
     assert status == 0, said
-    graded = [catalog.load().exercise(id) for id in re.findall(r"^(A\d\.\w+): ", said, re.M)]
+    graded = [catalog.load().exercise(id) for id in re.findall(r"^(\w+\.\w+): ", said, re.M)]
     assert {bool(exercise.file) for exercise in graded} == {True, False}
     assert re.search(r"^All +40 ", said, re.MULTILINE)
 
