@@ -1,38 +1,38 @@
 """`python -m gpt2lib.export MODEL FOLDER`: a model as a folder that `transformers` loads."""
 
 import argparse
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpt2lib import paths
+from gpt2lib import model_tokenizer
 from gpt2lib.huggingface import save_huggingface
-from gpt2lib.training.inputs import find_model
-
-GPT2_VOCABULARY = 50257
-TOKENIZER_FILES = ("vocab.json", "merges.txt", "tokenizer.json")
+from gpt2lib.inputs import described, find_model, find_tokenizer, model_path
 
 
-def export(model: str, folder: Path) -> None:
+def export(model: str, folder: Path, tokenizer_name: str | None = None) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder}: is not empty, and nothing in it will be overwritten")
-    config, flat, _ = find_model(model)
+    config, flat, stored = find_model(model)
+    tokenizer = find_tokenizer(tokenizer_name, model, config.V)
     folder.mkdir(parents=True, exist_ok=True)
-    save_huggingface(folder, config, flat)
-    if config.V == GPT2_VOCABULARY and (gpt2 := paths.find("gpt2")):
-        for name in TOKENIZER_FILES:
-            if (gpt2 / name).is_file():
-                shutil.copyfile(gpt2 / name, folder / name)
+    if tokenizer:
+        model_tokenizer.write_files(folder, tokenizer.huggingface_files())
+        special = tokenizer.special
+    else:
+        print(f"{model} came with no tokenizer: --tokenizer adds one", file=sys.stderr)
+        special = {} if stored or described(model) else model_tokenizer.special_ids(model_path(model))
+    save_huggingface(folder, config, flat, special)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m gpt2lib.export", description=__doc__)
     parser.add_argument("model", help="as for the trainer's -e, or a run's -o")
     parser.add_argument("folder", type=Path, help="new or empty")
+    parser.add_argument("--tokenizer", help="as for the trainer; default: the model's own")
     args = parser.parse_args(argv)
     try:
-        export(args.model, args.folder)
+        export(args.model, args.folder, args.tokenizer)
     except (OSError, ValueError, NotImplementedError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

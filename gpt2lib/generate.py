@@ -3,37 +3,46 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from itertools import takewhile
 
 from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.data import Sampler
-from gpt2lib.training.inputs import find_model, find_tokenizer
+from gpt2lib.inputs import find_model, find_tokenizer
 
 
 def _generate(args: argparse.Namespace) -> None:
     sampler = Sampler(args.seed, args.temperature, args.top_k)
     config, flat, _ = find_model(args.model)
-    tokenizer = find_tokenizer(args.tokenizer, config.V)
+    tokenizer = find_tokenizer(args.tokenizer, args.model, config.V)
     if tokenizer is None:
         raise ValueError(
-            f"no tokenizer of {config.V:,} tokens is here. Name the model's with --tokenizer; "
-            "`gpt2course data` fetches GPT-2's"
+            f"{args.model or 'gpt2'}: came with no tokenizer. Name the one that it was trained "
+            "with: --tokenizer FILE, or --tokenizer gpt2"
         )
-    prompt = tokenizer.encode(args.prompt) or [tokenizer.eot]
+    prompt = tokenizer.encode(args.prompt)
+    if not prompt:
+        if tokenizer.start is None:
+            raise ValueError(f"{tokenizer.path}: has no token to start a text with; give a prompt")
+        prompt = [tokenizer.start]
     if len(prompt) > config.P:
         print(f"the model sees the last {config.P} of {len(prompt)} tokens", file=sys.stderr)
     print(args.prompt, end="", flush=True)
-    decoder = tokenizer.stream()
-    for token in GPT2(config, flat, ops=args.ops).generate(prompt, args.tokens, sampler):
-        print(decoder.push(token), end="", flush=True)
-    print(decoder.flush())
+    tokens = GPT2(config, flat, ops=args.ops).generate(prompt, args.tokens, sampler)
+    if not args.ignore_eos:
+        tokens = takewhile(lambda token: token not in tokenizer.ends, tokens)
+    for text in tokenizer.stream(prompt, tokens):
+        if text:
+            print(text, end="", flush=True)
+    print()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m gpt2lib.generate", description=__doc__)
     parser.add_argument("prompt", nargs="?", default="", help="the text to continue")
     parser.add_argument("-e", "--model", help="as for the trainer, or a run's -o; default: GPT-2")
-    parser.add_argument("--tokenizer", help="a tokenizer file; default: GPT-2's")
-    parser.add_argument("-n", "--tokens", type=int, default=64, help="how many (default: 64)")
+    parser.add_argument("--tokenizer", help="as for the trainer; default: the model's own")
+    parser.add_argument("-n", "--tokens", type=int, default=64, help="at most (default: 64)")
+    parser.add_argument("--ignore-eos", action="store_true", help="go on past end-of-text")
     parser.add_argument("--temperature", type=float, default=1.0, help="0 takes the likeliest")
     parser.add_argument("--top-k", type=int, help="choose among only this many")
     parser.add_argument("--seed", type=int, default=1337, help="default: 1337")

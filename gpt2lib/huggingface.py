@@ -1,20 +1,24 @@
-"""Between Hugging Face's GPT-2 and llm.c's layout."""
+"""Between Hugging Face's GPT-2 and llm.c's: the weights' layout, and the vocabulary's spelling."""
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
 from gpt2lib.bfloat16 import from_bfloat16
 from gpt2lib.config import GPT2_SIZES, Config
 from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
+from gpt2lib.data.words import word_pattern
 from gpt2lib.files import atomic_write
 
 VOCABULARY_MULTIPLE = 128
+WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 STORED_AS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 OUTER_NAMES = {"wte": "wte.weight", "wpe": "wpe.weight", "lnfw": "ln_f.weight", "lnfb": "ln_f.bias"}
@@ -35,9 +39,14 @@ REQUIRED_SETTINGS: dict[str, tuple[object, ...]] = {
     "tie_word_embeddings": (True,),
 }
 
+# Their vocabularies spell a visible byte as itself, and the others as characters from U+0100 on.
+VISIBLE = [byte for byte in range(256) if chr(byte).isprintable() and byte != ord(" ")]
+HIDDEN = [byte for byte in range(256) if byte not in VISIBLE]
+SPELLING = {byte: chr(byte) for byte in VISIBLE} | {b: chr(256 + i) for i, b in enumerate(HIDDEN)}
+
 
 def load_huggingface(path: Path) -> tuple[Config, np.ndarray]:
-    """The sizes and the flat float32 parameters in a .safetensors file."""
+    """The sizes and the flat float32 parameters in a .safetensors file, or in its set of them."""
     tensors = _read_tensors(path)
     config = _infer_config(path, tensors)
     shapes = parameter_shapes(config)
@@ -77,8 +86,10 @@ def stacked_huggingface(path: Path) -> tuple[Config, dict[str, np.ndarray]]:
     return config, {k: np.array(v, np.float32, order="C") for k, v in (params | layers).items()}
 
 
-def save_huggingface(folder: Path, config: Config, flat: np.ndarray) -> None:
-    """Write model.safetensors and config.json, without wte's padding."""
+def save_huggingface(
+    folder: Path, config: Config, flat: np.ndarray, special: dict[str, Any] | None = None
+) -> None:
+    """Write model.safetensors, without wte's padding, and config.json, with these special ids."""
     params = named_views(flat, parameter_shapes(config))
     params["wte"] = params["wte"][: config.V]
     tensors = {
@@ -89,12 +100,63 @@ def save_huggingface(folder: Path, config: Config, flat: np.ndarray) -> None:
     settings |= {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}
     settings |= {"vocab_size": config.V, "n_positions": config.P, "n_embd": config.C}
     settings |= {"n_layer": config.L, "n_head": config.NH}
-    settings |= dict.fromkeys(("bos_token_id", "eos_token_id"), config.V - 1)
+    settings |= {"bos_token_id": None, "eos_token_id": None} | (special or {})
     settings |= dict.fromkeys(("attn_pdrop", "embd_pdrop", "resid_pdrop"), 0.0)
-    with atomic_write(folder / "model.safetensors") as file:
+    with atomic_write(folder / WEIGHTS) as file:
         file.write(save(tensors, {"format": "pt"}))
     with atomic_write(folder / "config.json") as file:
         file.write(json.dumps(settings, indent=2).encode())
+
+
+def spell(token: bytes) -> str:
+    return token.decode("latin-1").translate(SPELLING)
+
+
+def byte_level(model: models.BPE, marks: bool = False) -> Tokenizer:
+    """Their tokenizer around a BPE, which cuts words as `split_words` does."""
+    tokenizer = Tokenizer(model)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=not marks)
+    if marks:
+        words = Regex(word_pattern(r"\p{L}", r"\p{N}", r"\p{M}\u200c\u200d"))
+        steps = [pre_tokenizers.Split(words, "isolated"), tokenizer.pre_tokenizer]
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    return tokenizer
+
+
+def tokenizer_for(tokens: Sequence[bytes], eot: int, marks: bool = False) -> Tokenizer:
+    """Their tokenizer for the contents of llm.c's tokenizer file."""
+    vocab: dict[str, int] = {}
+    for i, token in enumerate(tokens):
+        vocab.setdefault(spell(token), i)
+    # The file lists no merges. Allowing every split of every token, in order, gives the same ids.
+    splits = ((word[:i], word[i:]) for word in vocab for i in range(1, len(word)))
+    merges = [(left, right) for left, right in splits if left in vocab and right in vocab]
+    tokenizer = byte_level(models.BPE(vocab, merges), marks)
+    tokenizer.add_special_tokens([spell(tokens[eot])])
+    return tokenizer
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """One of their files of settings. Each is optional, so a missing one is empty."""
+    if not path.is_file():
+        return {}
+    try:
+        settings = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path}: damaged: not JSON ({error}); fetch it again") from None
+    if not isinstance(settings, dict):
+        raise ValueError(f"{path}: damaged: not a JSON object; fetch it again")
+    return settings
+
+
+def parts_in(index: Path) -> list[str]:
+    """The names of the files over which a large model is split."""
+    places = read_json(index).get("weight_map")
+    names = list(places.values()) if isinstance(places, dict) else []
+    if not names or not all(isinstance(name, str) and Path(name).name == name for name in names):
+        raise ValueError(f"{index}: damaged: its weight_map should name files in the same folder")
+    return sorted(set(names))
 
 
 def _pairs(L: int) -> Iterator[tuple[str, int | None, str]]:
@@ -108,6 +170,16 @@ def _pairs(L: int) -> Iterator[tuple[str, int | None, str]]:
 
 
 def _read_tensors(path: Path) -> dict[str, np.ndarray]:
+    """Those of the file; or, if it is missing or one part of a split model, of all the parts."""
+    index = path.with_name(INDEX)
+    whole = path.name == WEIGHTS and path.exists()
+    parts = parts_in(index) if index.is_file() and not whole else []
+    if not parts or path.name not in (WEIGHTS, *parts):
+        return _read_file(path)
+    return {name: t for part in parts for name, t in _read_file(path.with_name(part)).items()}
+
+
+def _read_file(path: Path) -> dict[str, np.ndarray]:
     """The floating-point tensors, by name. Raw bytes, because numpy cannot ask for bfloat16."""
     if not path.is_file():
         raise FileNotFoundError(
@@ -154,14 +226,7 @@ def _infer_config(path: Path, tensors: dict[str, np.ndarray]) -> Config:
 
 def _read_settings(path: Path) -> dict[str, object]:
     """What config.json says, if there is one. Refuses variants that would give wrong numbers."""
-    if not path.is_file():
-        return {}
-    try:
-        settings = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path}: damaged: not JSON ({error}); fetch it again") from None
-    if not isinstance(settings, dict):
-        raise ValueError(f"{path}: damaged: not a JSON object; fetch it again")
+    settings = read_json(path)
     for name, allowed in REQUIRED_SETTINGS.items():
         if name in settings and settings[name] not in allowed:
             raise ValueError(

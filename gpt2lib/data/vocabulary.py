@@ -40,9 +40,10 @@ def require_version(path: PathLike, version: int, V: int, eot: int) -> None:
         raise ValueError(f"{path}: version 1 means 50,257 tokens, end-of-text last; use 2")
 
 
-def require_tokenizer_file(path: PathLike) -> None:
-    """Raise ValueError unless this is a tokenizer file that ends with its last token."""
-    _, version, V, *_ = read_header(path, TOKENIZER_MAGIC, versions=(1, 2))
+def require_tokenizer_file(path: PathLike) -> list[int]:
+    """The header. Raises ValueError unless this tokenizer file ends with its last token."""
+    header = read_header(path, TOKENIZER_MAGIC, versions=(1, 2))
+    version, V = header[1:3]
     if V < 1 or (version == 1 and V != GPT2_END_OF_TEXT_ID + 1):
         raise ValueError(f"{path}: damaged: a file of version {version} cannot hold {V:,} tokens")
     raw = Path(path).read_bytes()
@@ -55,3 +56,4 @@ def require_tokenizer_file(path: PathLike) -> None:
         )
     if extra := len(raw) - end:
         raise ValueError(f"{path}: damaged: {extra:,} bytes follow the last of its {V:,} tokens")
+    return header

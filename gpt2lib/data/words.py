@@ -15,22 +15,46 @@ NEWER_CHARACTERS = (
 )
 LETTER = rf"[\p{{L}}--[{NEWER_CHARACTERS}]]"
 DIGIT = rf"[\p{{N}}--[{NEWER_CHARACTERS}]]"
-
-WORD = regex.compile(
-    r"'(?:s|t|re|ve|m|ll|d)"  # the ending of an English contraction
-    rf"| ?{LETTER}+"  # a run of letters takes the space before it,
-    rf"| ?{DIGIT}+"  # as does a run of digits,
-    rf"| ?[^\s{LETTER}{DIGIT}]+"  # or of anything else that is visible
-    r"|\s+(?!\S)"  # white space, less the last one if a word follows
-    r"|\s+",
-    regex.VERSION1,  # the syntax in which sets nest and "--" subtracts
+NEWER_MARKS = (
+    r"\u05c8\u05c9\u0b53\u0b54\u1acf-\u1af0\U00010ecb-\U00010ecf\U00010ef0-\U00010efb"
+    r"\U00011b60-\U00011b67\U00011df0\U0001d127\U0001d128\U0001d250-\U0001d252\U0001d25b\U0001d25c"
+    r"\U0001d25f\U0001d280\U0001d281\U0001e6e3\U0001e6e6\U0001e6ee\U0001e6ef\U0001e6f5"
 )
+# Accents and vowel signs, and the two invisible joiners with which Persian and Sinhala spell.
+MARK = rf"[[\p{{M}}\u200c\u200d]--[{NEWER_MARKS}]]"
 
 
-def split_words(text: str) -> list[bytes]:
-    """GPT-2's words, each as UTF-8. Joined, they are the text again."""
+def word_pattern(letter: str, digit: str, mark: str | None) -> str:
+    """GPT-2's pattern, which cuts a word at every mark unless `mark` is given."""
+    letters = f"{letter}[{letter}{mark}]*" if mark else f"{letter}+"
+    return (
+        r"'(?:s|t|re|ve|m|ll|d)"  # the ending of an English contraction
+        rf"| ?{letters}"  # a run of letters takes the space before it,
+        rf"| ?{digit}+"  # as does a run of digits,
+        rf"| ?[^\s{letter}{digit}]+"  # or of anything else that is visible
+        r"|\s+(?!\S)"  # white space, less the last one if a word follows
+        r"|\s+"
+    )
+
+
+# VERSION1 is the syntax in which sets nest and "--" subtracts.
+WORD = regex.compile(word_pattern(LETTER, DIGIT, None), regex.VERSION1)
+MARKED_WORD = regex.compile(word_pattern(LETTER, DIGIT, MARK), regex.VERSION1)
+MARKED_LETTER = regex.compile(f"{MARK}(?<={LETTER}.)", regex.VERSION1)
+
+
+def has_marks(text: str) -> bool:
+    """Whether a mark follows a letter. If none does, the two patterns cut the text alike."""
+    return not text.isascii() and MARKED_LETTER.search(text) is not None
+
+
+def split_words(text: str, marks: bool = False) -> list[bytes]:
+    """GPT-2's words, each as UTF-8, or with `marks` those that keep their marks.
+
+    Joined, they are the text again.
+    """
     try:
-        return [word.encode("utf-8") for word in WORD.findall(text)]
+        return [word.encode("utf-8") for word in (MARKED_WORD if marks else WORD).findall(text)]
     except UnicodeEncodeError as error:
         code = ord(error.object[error.start])
         raise ValueError(

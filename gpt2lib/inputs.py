@@ -4,18 +4,21 @@ import importlib.util
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from gpt2lib import cpu, paths
+from gpt2lib import cpu, model_tokenizer, paths
 from gpt2lib.config import Config
-from gpt2lib.data import Tokenizer
 from gpt2lib.files import read_header
+from gpt2lib.huggingface import INDEX, WEIGHTS, parts_in
+from gpt2lib.model_tokenizer import ModelTokenizer
 from gpt2lib.modelfile import BFLOAT16, MAGIC, load_model
 from gpt2lib.training.folder import RunFolder
 
-TOKENIZER = "gpt2_tokenizer.bin"
+_GPT2 = ("gpt2", "openai-community/gpt2")
 _DESCRIPTOR = re.compile(r"(gpt2:)?d\d+|gpt3:c\d+")
 _HUB_NAME = re.compile(r"gpt2(-\w+)?|distilgpt2|[\w-]+/[\w.-]+(?<!\.bin)")
 
@@ -40,13 +43,21 @@ def default_shard(split: str) -> str:
 
 
 def _download(name: str) -> Path:
-    if name in ("gpt2", "openai-community/gpt2"):
-        return default_file("gpt2", "gpt2")
-    try:
-        from huggingface_hub import hf_hub_download
+    """The folder of a model on Hugging Face, with its weights and its tokenizer."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
 
-        hf_hub_download(name, "config.json")
-        return Path(hf_hub_download(name, "model.safetensors"))
+    try:
+        folder = Path(hf_hub_download(name, "config.json")).parent
+        try:
+            hf_hub_download(name, WEIGHTS)
+        except EntryNotFoundError:
+            for part in parts_in(Path(hf_hub_download(name, INDEX))):
+                hf_hub_download(name, part)
+        for file in model_tokenizer.HUGGING_FACE_FILES:
+            with suppress(EntryNotFoundError):
+                hf_hub_download(name, file)
+        return folder
     except Exception as error:  # the types vary with the HTTP client that huggingface_hub uses
         cause = next(iter(str(error).splitlines()), type(error).__name__)
         raise FileNotFoundError(
@@ -61,6 +72,17 @@ def described(name: str | None) -> Config | None:
     return None
 
 
+def model_path(name: str | None) -> Path:
+    """The file or the folder that -e names, which is fetched if need be."""
+    if not name:
+        return default_file("gpt2_124M_bf16.bin", "gpt2")
+    path = Path(name).expanduser()
+    in_a_folder = path.parent.name and path.parent.is_dir()
+    if path.exists() or in_a_folder or not _HUB_NAME.fullmatch(name):
+        return path
+    return default_file("gpt2", "gpt2") if name in _GPT2 else _download(name)
+
+
 def find_model(name: str | None) -> tuple[Config, np.ndarray, str | None]:
     """The sizes, the float32 parameters, and the precision if an llm.c file states one.
 
@@ -68,10 +90,7 @@ def find_model(name: str | None) -> tuple[Config, np.ndarray, str | None]:
     """
     if config := described(name):
         return config, cpu.GPT2(config, ops="plain").flat_params, None
-    path = Path(name).expanduser() if name else default_file("gpt2_124M_bf16.bin", "gpt2")
-    in_a_folder = path.parent.name and path.parent.is_dir()
-    if name and not path.exists() and _HUB_NAME.fullmatch(name) and not in_a_folder:
-        path = _download(name)
+    path = model_path(name)
     if path.is_dir() and (steps := RunFolder(path).steps()):
         path = RunFolder(path).model(steps[-1])
     config, flat = load_model(path)
@@ -80,12 +99,10 @@ def find_model(name: str | None) -> tuple[Config, np.ndarray, str | None]:
     return config, flat, "bf16" if read_header(path, MAGIC, (3, 5))[1] == BFLOAT16 else "fp32"
 
 
-def find_tokenizer(name: str | None, V: int) -> Tokenizer | None:
-    """The one named; or else GPT-2's, if it is here and fits a vocabulary of V."""
-    path = name or (TOKENIZER if Path(TOKENIZER).exists() else paths.find(TOKENIZER))
-    tokenizer = Tokenizer.load(path) if path else None
-    if tokenizer is None or len(tokenizer.tokens) == V:
-        return tokenizer
-    if name:
-        raise ValueError(f"{name}: has {len(tokenizer.tokens):,} tokens, and the model has {V:,}")
-    return None
+def find_tokenizer(
+    name: str | None, model: str | None, V: int, shards: Iterable[Path] = ()
+) -> ModelTokenizer | None:
+    """The one that --tokenizer names; or else that of the model that -e names, or of its shards."""
+    if described(model):  # fresh weights can learn any tokens, and are shaped for GPT-2's
+        return model_tokenizer.choose(name, None, V, shards) or model_tokenizer.gpt2()
+    return model_tokenizer.choose(name, model_tokenizer.of_model(model_path(model)), V, shards)
