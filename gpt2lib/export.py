@@ -7,13 +7,14 @@ from pathlib import Path
 
 from gpt2lib import model_tokenizer
 from gpt2lib.huggingface import save_huggingface
-from gpt2lib.inputs import described, find_model, find_tokenizer, model_path
+from gpt2lib.inputs import find_model, find_tokenizer, locate
 
 
 def export(model: str, folder: Path, tokenizer_name: str | None = None) -> None:
     if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder}: is not empty, and nothing in it will be overwritten")
-    config, flat, stored = find_model(model)
+    model = locate(model)
+    config, flat, _ = find_model(model)
     tokenizer = find_tokenizer(tokenizer_name, model, config.V)
     folder.mkdir(parents=True, exist_ok=True)
     if tokenizer:
@@ -21,7 +22,7 @@ def export(model: str, folder: Path, tokenizer_name: str | None = None) -> None:
         special = tokenizer.special
     else:
         print(f"{model} came with no tokenizer: --tokenizer adds one", file=sys.stderr)
-        special = {} if stored or described(model) else model_tokenizer.special_ids(model_path(model))
+        special = model_tokenizer.special_ids(Path(model))
     save_huggingface(folder, config, flat, special)
 
 

@@ -7,16 +7,17 @@ from itertools import takewhile
 
 from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.data import Sampler
-from gpt2lib.inputs import find_model, find_tokenizer
+from gpt2lib.inputs import find_model, find_tokenizer, locate
 
 
 def _generate(args: argparse.Namespace) -> None:
     sampler = Sampler(args.seed, args.temperature, args.top_k)
-    config, flat, _ = find_model(args.model)
-    tokenizer = find_tokenizer(args.tokenizer, args.model, config.V)
+    model = locate(args.model)
+    config, flat, _ = find_model(model)
+    tokenizer = find_tokenizer(args.tokenizer, model, config.V)
     if tokenizer is None:
         raise ValueError(
-            f"{args.model or 'gpt2'}: came with no tokenizer. Name the one that it was trained "
+            f"{model}: came with no tokenizer. Name the one that it was trained "
             "with: --tokenizer FILE, or --tokenizer gpt2"
         )
     prompt = tokenizer.encode(args.prompt)

@@ -72,15 +72,15 @@ def described(name: str | None) -> Config | None:
     return None
 
 
-def model_path(name: str | None) -> Path:
-    """The file or the folder that -e names, which is fetched if need be."""
+def locate(name: str | None) -> str:
+    """What -e names, as a descriptor or a path on this machine. A model is fetched if need be."""
     if not name:
-        return default_file("gpt2_124M_bf16.bin", "gpt2")
+        return str(default_file("gpt2_124M_bf16.bin", "gpt2"))
     path = Path(name).expanduser()
     in_a_folder = path.parent.name and path.parent.is_dir()
-    if path.exists() or in_a_folder or not _HUB_NAME.fullmatch(name):
-        return path
-    return default_file("gpt2", "gpt2") if name in _GPT2 else _download(name)
+    if path.exists() or in_a_folder or described(name) or not _HUB_NAME.fullmatch(name):
+        return str(path)
+    return str(default_file("gpt2", "gpt2") if name in _GPT2 else _download(name))
 
 
 def find_model(name: str | None) -> tuple[Config, np.ndarray, str | None]:
@@ -90,7 +90,7 @@ def find_model(name: str | None) -> tuple[Config, np.ndarray, str | None]:
     """
     if config := described(name):
         return config, cpu.GPT2(config, ops="plain").flat_params, None
-    path = model_path(name)
+    path = Path(locate(name))
     if path.is_dir() and (steps := RunFolder(path).steps()):
         path = RunFolder(path).model(steps[-1])
     config, flat = load_model(path)
@@ -100,9 +100,9 @@ def find_model(name: str | None) -> tuple[Config, np.ndarray, str | None]:
 
 
 def find_tokenizer(
-    name: str | None, model: str | None, V: int, shards: Iterable[Path] = ()
+    name: str | None, model: str, V: int, shards: Iterable[Path] = ()
 ) -> ModelTokenizer | None:
-    """The one that --tokenizer names; or else that of the model that -e names, or of its shards."""
+    """The one that --tokenizer names; or else that of the located model, or of its shards."""
     if described(model):  # fresh weights can learn any tokens, and are shaped for GPT-2's
         return model_tokenizer.choose(name, None, V, shards) or model_tokenizer.gpt2()
-    return model_tokenizer.choose(name, model_tokenizer.of_model(model_path(model)), V, shards)
+    return model_tokenizer.choose(name, model_tokenizer.of_model(Path(model)), V, shards)

@@ -44,12 +44,14 @@ class ModelTokenizer:
         if path.suffix == ".json":
             self._theirs = _read_huggingface(path)
             self.vocabulary = {i: word for word, i in self._theirs.get_vocab().items()}
-            self.special = self._special_ids()
-            beside = (path.with_name(name) for name in HUGGING_FACE_FILES)
+            # The files around one of another name need have nothing to do with it.
+            folder = path.parent if path.name in HUGGING_FACE_FILES else path
+            self.special = self._special_ids(folder)
+            beside = (folder / name for name in HUGGING_FACE_FILES)
             self.files = {file.name: file.read_bytes() for file in beside if file.is_file()}
             whole = path.name != "vocab.json"
             self.files[JSON] = path.read_bytes() if whole else self._theirs.to_str().encode()
-            self.files[IDS] = _as_json(read_json(path.with_name(IDS)) | self.special)
+            self.files[IDS] = _as_json(read_json(folder / IDS) | self.special)
         else:
             self._ours = Tokenizer.load(path)
             self.vocabulary = dict(enumerate(map(spell, self._ours.tokens)))
@@ -60,11 +62,10 @@ class ModelTokenizer:
         bos = self.special["bos_token_id"]
         self.start: int | None = next(iter(_listed(bos) + self.ends), None)
 
-    def _special_ids(self) -> dict[str, Any]:
+    def _special_ids(self, folder: Path) -> dict[str, Any]:
         """The model's settings give them, or else the tokenizer's do."""
-        by_id = special_ids(self.path.parent)
-        by_name = read_json(self.path.with_name("special_tokens_map.json"))
-        by_name |= read_json(self.path.with_name(SETTINGS))
+        by_id = special_ids(folder)
+        by_name = read_json(folder / "special_tokens_map.json") | read_json(folder / SETTINGS)
         found = {}
         for role, usual in (("bos", END_OF_TEXT), ("eos", END_OF_TEXT), ("pad", None)):
             word = by_name.get(f"{role}_token") or usual

@@ -104,7 +104,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     generate = add("generate", "continue a text with a run's newest checkpoint")
     generate.add_argument("run", type=Path, metavar="RUN", help=_RUN_HELP)
     _option(generate, "--prompt", str, None, "the text to continue")
-    _option(generate, "--tokens", _COUNT, 128, "how many")
+    _option(generate, "--tokens", _COUNT, 128, "at most")
+    generate.add_argument("--ignore-eos", action="store_true", help="go on past end-of-text")
     _option(generate, "--temperature", float, 0.8, "0 takes the likeliest")
     _option(generate, "--top-k", _COUNT, 40, "choose among only this many")
     _option(generate, "--seed", int, 1337, "another gives another text")
@@ -159,12 +160,13 @@ def _generate(args: argparse.Namespace) -> int:
     from gpt2lib import generate
     from gpt2lib.training.folder import RunFolder
 
-    run, prepared = folders.find_run(args.run)
+    run, _ = folders.find_run(args.run)
     if not RunFolder(run).steps():
         raise CourseError(f"{run}: has no checkpoint yet; `gpt2course own train` goes on with it")
-    flags = {"model": run, "tokenizer": prepared / folders.TOKENIZER, "ops": "plain"}
+    flags = {"model": run, "ops": "plain"}
     flags |= {x: getattr(args, x.replace("-", "_")) for x in ("tokens", "temperature", "top-k")}
     words = [f"--{flag}={value}" for flag, value in flags.items()]
+    words += ["--ignore-eos"] if args.ignore_eos else []
     return generate.main([*words, f"--seed={args.seed}", "--", args.prompt or ""])
 
 

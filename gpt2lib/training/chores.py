@@ -39,7 +39,7 @@ def sample_text(run: Run) -> str:
     if on_gpu(weights) or weights.dtype != np.float32:
         weights = to_host(weights)
     params = named_views(weights, parameter_shapes(config))
-    prompt = [tokenizer.eot if tokenizer else config.V - 1]
+    prompt = [tokenizer.start if tokenizer and tokenizer.start is not None else config.V - 1]
     ops = importlib.import_module("gpt2lib.cpu.plain")  # it needs no compiling
     ids = list(generate(config, params, prompt, run.settings.sample_length - 1, Sampler(), ops))
     return tokenizer.decode(ids) if tokenizer else " ".join(map(str, ids))

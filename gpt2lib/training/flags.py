@@ -29,7 +29,7 @@ FLAGS: dict[str, list[tuple[str, str, Any, Any, str]]] = {
         ("-i", "train-data", str, None, "training shards, as a pattern; default: Tiny Shakespeare"),
         ("-j", "val-data", str, None, "validation shards; default: Tiny Shakespeare's"),
         ("-e", "model", str, None, "model file, descriptor (d12), or Hugging Face name or folder"),
-        ("", "tokenizer", str, None, "tokenizer file for samples; default: GPT-2's"),
+        ("", "tokenizer", str, None, "a file, a folder or gpt2; default: the model's own"),
         ("", "hellaswag-data", str, "dev/data/hellaswag/hellaswag_val.bin", "the file for -h"),
     ],
     "output": [

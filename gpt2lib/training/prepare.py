@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from gpt2lib import inputs, model_tokenizer
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
 from gpt2lib.cuda.padding import pad_vocabulary
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
-from gpt2lib.training import checkpoint, inputs
+from gpt2lib.training import checkpoint
 from gpt2lib.training.agreement import on_every_rank
 from gpt2lib.training.engine import Engine
 from gpt2lib.training.flags import Settings
@@ -99,12 +100,14 @@ def _assemble(
     passes = _passes(s, meeting.world_size)
     if folder and step >= 0:
         checkpoint.require_intact(folder, step, folder.model(step))
-    config, flat, stored = _model(s, str(folder.model(step)) if folder and step >= 0 else s.model)
+    model = str(folder.model(step)) if folder and step >= 0 else inputs.locate(s.model)
+    config, flat, stored = _model(s, model)
     config, flat = pad_vocabulary(config, flat)
     if s.sequence_length > config.P:
         raise ValueError(f"-t {s.sequence_length} is beyond the model's {config.P} positions")
     loader, val_loader = _loaders(s, meeting, config.V)
-    tokenizer = inputs.find_tokenizer(s.tokenizer, config.V) if s.sample_every else None
+    shards = loader.paths + (val_loader.paths if val_loader else [])
+    tokenizer = inputs.find_tokenizer(s.tokenizer, model, config.V, shards)
     fits = s.batch_size, s.sequence_length, config.V
     examples = read_examples(Path(s.hellaswag_data), *fits) if s.hellaswag else []
 
@@ -150,4 +153,10 @@ def prepare(
         runs[0].optimiser.gather_weights()
     else:
         on_every_rank(meeting, assemble)
+
+    def keep_tokenizer() -> None:
+        if folder and meeting.rank == 0:
+            model_tokenizer.keep_in_run(folder.path, runs[0].tokenizer)
+
+    on_every_rank(meeting, keep_tokenizer)
     return runs[0]

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from gpt2lib.data import DataLoader, Tokenizer
+from gpt2lib.data import DataLoader
 from gpt2lib.distributed.meeting import Meeting
+from gpt2lib.model_tokenizer import ModelTokenizer
 from gpt2lib.training.engine import Engine
 from gpt2lib.training.flags import Settings
 from gpt2lib.training.hellaswag import Example
@@ -18,7 +19,7 @@ class Run:
     optimiser: Optimiser
     loader: DataLoader
     val_loader: DataLoader | None
-    tokenizer: Tokenizer | None
+    tokenizer: ModelTokenizer | None
     examples: list[Example]  # HellaSwag's, for all the ranks
     passes: int  # on each rank, in one step
     steps: int  # in the whole run

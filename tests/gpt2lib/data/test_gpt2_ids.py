@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from gpt2course.data import real, tokenizer_file
 from gpt2course.data.store import find_whole
 from gpt2lib.data import Tokenizer, write_shard
-from gpt2lib.data.words import DIGIT, LETTER, split_documents
+from gpt2lib.data.words import DIGIT, LETTER, MARK, split_documents
 
 EVERY_CHARACTER = "".join(chr(c) for c in range(0x110000) if not 0xD800 <= c <= 0xDFFF)
 AWKWARD = [
@@ -39,8 +39,8 @@ def theirs(gpt2_folder):
 
 @pytest.mark.parametrize(
     ("our_set", "their_set"),
-    [(LETTER, r"\p{L}"), (DIGIT, r"\p{N}"), (r"\s", r"\s")],
-    ids=["letters", "digits", "white space"],
+    [(LETTER, r"\p{L}"), (DIGIT, r"\p{N}"), (MARK, r"[\p{M}\u200c\u200d]"), (r"\s", r"\s")],
+    ids=["letters", "digits", "marks", "white space"],
 )
 def test_every_character_is_classed_as_hugging_face_classes_it(our_set, their_set):
     """If this fails after an upgrade, one side has a newer Unicode: see NEWER_CHARACTERS."""

@@ -11,7 +11,6 @@ from gpt2course import cli
 from gpt2course.figures.run import training_run
 from gpt2course.oracle import Oracle
 from gpt2lib import cpu, export, generate
-from gpt2lib.config import Config
 from gpt2lib.data import Tokenizer
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQR"
@@ -28,7 +27,7 @@ def run(toy, tmp_path_factory):
 def writer(toy, run):
     """generate's flags for that run, with one character for each token."""
     Tokenizer([c.encode() for c in LETTERS + "."], eot=44).save(run / "letters.bin")
-    return ["-e", str(run), "--tokenizer", str(run / "letters.bin")]
+    return ["-e", str(run), "--tokenizer", str(run / "letters.bin"), "--ignore-eos"]
 
 
 def test_with_no_temperature_the_text_is_the_likeliest_token_each_time(toy, run, writer):
@@ -92,15 +91,6 @@ def test_transformers_loads_an_export_and_gives_the_same_logits(toy, run, tmp_pa
 
 def test_an_export_overwrites_nothing(toy, run):
     assert "is not empty" in toy.command(export.main, toy.model, run, status=1).err
-
-
-def test_an_export_takes_those_of_gpt2s_tokenizer_files_that_are_here(toy, tmp_path, monkeypatch):
-    monkeypatch.setenv("GPT2COURSE_DATA", str(tmp_path))
-    (tmp_path / "gpt2").mkdir()
-    (tmp_path / "gpt2" / "tokenizer.json").write_text("{}")
-    model = toy.write_model(tmp_path / "m.bin", Config(P=2, V=50257, L=1, NH=1, C=2, Vp=50304))
-    printed = toy.command(export.main, model, tmp_path / "out").out
-    assert printed == "wrote config.json, model.safetensors, tokenizer.json\n"
 
 
 @pytest.fixture
