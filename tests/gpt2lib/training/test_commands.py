@@ -8,8 +8,8 @@ import pytest
 from matplotlib.image import imread
 
 from gpt2course import cli
-from gpt2course.figures.run import training_run
-from gpt2course.oracle import Oracle
+from gpt2course.lessons.common.oracle import Oracle
+from gpt2course.own.plot import training_run
 from gpt2lib import cpu, export, generate
 from gpt2lib.data import Tokenizer
 
@@ -96,7 +96,7 @@ def test_an_export_overwrites_nothing(toy, run):
 @pytest.fixture
 def panels(monkeypatch):
     """The four panels of the next plot."""
-    from gpt2course.figures import run as module
+    from gpt2course.own import plot as module
 
     made, canvas = [], module.canvas
 
