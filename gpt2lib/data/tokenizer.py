@@ -17,13 +17,13 @@ from gpt2lib.data.vocabulary import (
     require_version,
     require_vocabulary,
 )
-from gpt2lib.data.words import split_words
+from gpt2lib.data.words import has_marks, split_words
 from gpt2lib.files import HEADER_BYTES, PathLike, atomic_write, pack_header
 
 
-def pack_tokenizer(tokens: Sequence[bytes], eot: int, version: int) -> bytes:
+def pack_tokenizer(tokens: Sequence[bytes], eot: int, version: int, marks: bool = False) -> bytes:
     """The bytes of a tokenizer file."""
-    header = pack_header(TOKENIZER_MAGIC, version, len(tokens), eot if version == 2 else 0)
+    header = pack_header(TOKENIZER_MAGIC, version, len(tokens), eot if version == 2 else 0, marks)
     return header + b"".join(bytes([len(token)]) + token for token in tokens)
 
 
@@ -85,8 +85,8 @@ def learn_vocabulary(text: str, vocab_size: int) -> list[bytes]:
     """256 bytes, the merges, and end-of-text last. A short text gives fewer than vocab_size."""
     if vocab_size < 257:
         raise ValueError(f"vocab_size is {vocab_size}; the bytes and end-of-text need 257")
-    parts = text.split(END_OF_TEXT)
-    counts = Counter(word[:LONGEST_TOKEN] for part in parts for word in split_words(part))
+    parts, marks = text.split(END_OF_TEXT), has_marks(text)
+    counts = Counter(word[:LONGEST_TOKEN] for part in parts for word in split_words(part, marks))
     merged = train_bpe(counts, vocab_size - 257)
     return [*single_bytes(bytes(range(256))), *merged, END_OF_TEXT.encode()]
 
@@ -94,9 +94,12 @@ def learn_vocabulary(text: str, vocab_size: int) -> list[bytes]:
 class Tokenizer:
     """A vocabulary: tokens[i] is the bytes of token i, and token `eot` separates documents."""
 
-    def __init__(self, tokens: Sequence[bytes], eot: int, name: str = "the tokenizer") -> None:
+    def __init__(
+        self, tokens: Sequence[bytes], eot: int, name: str = "the tokenizer", marks: bool = False
+    ) -> None:
         require_vocabulary(name, tokens, eot)
         self.tokens, self.vocab_size, self.eot, self.name = list(tokens), len(tokens), eot, name
+        self.marks = marks
         # Backwards, so that a token that is listed twice keeps its lower id.
         self.ids = {tokens[i]: i for i in reversed(range(len(tokens))) if i != eot}
         self.words = WordEncoder(self.ids, name)
@@ -104,20 +107,20 @@ class Tokenizer:
     @classmethod
     def load(cls, path: PathLike) -> "Tokenizer":
         """Read llm.c's tokenizer file, version 1 or 2."""
-        require_tokenizer_file(path)
-        return cls(*parse_tokenizer(Path(path).read_bytes()), name=str(path))
+        header = require_tokenizer_file(path)
+        return cls(*parse_tokenizer(Path(path).read_bytes()), name=str(path), marks=header[4] == 1)
 
     @classmethod
     def train(cls, text: str, vocab_size: int) -> "Tokenizer":
         """Learn a vocabulary of at most this size."""
         tokens = learn_vocabulary(text, vocab_size)
-        return cls(tokens, eot=len(tokens) - 1)
+        return cls(tokens, eot=len(tokens) - 1, marks=has_marks(text))
 
     def save(self, path: PathLike, version: int = 2) -> None:
         """Write llm.c's tokenizer file. Version 1 can hold only a vocabulary of GPT-2's size."""
         require_version(path, version, self.vocab_size, self.eot)
         with atomic_write(path) as file:
-            file.write(pack_tokenizer(self.tokens, self.eot, version))
+            file.write(pack_tokenizer(self.tokens, self.eot, version, self.marks))
 
     def encode(self, text: str, special: bool = True) -> list[int]:
         """The ids of a text. "<|endoftext|>" becomes `eot`, or with special=False stays text."""
@@ -125,7 +128,7 @@ class Tokenizer:
         for i, part in enumerate(text.split(END_OF_TEXT) if special else [text]):
             if i > 0:
                 ids.append(self.eot)
-            for word in split_words(part):
+            for word in split_words(part, self.marks):
                 ids += self.words.encode(word)
         return ids
 
