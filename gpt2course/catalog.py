@@ -58,6 +58,7 @@ class Row:
     difficulty: int
     minutes: int
     summary: str
+    timed: bool = False  # a right answer must also be fast enough
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def banner(row: Row) -> str:
     points = "1 point" if row.points == 1 else f"{row.points} points"
     return (
         f"**Exercise** `{row.id}` · {points} · difficulty {row.difficulty} of 3 · "
-        f"about {row.minutes} minutes"
+        f"about {row.minutes} minutes{' · its check has a speed limit' if row.timed else ''}"
     )
 
 

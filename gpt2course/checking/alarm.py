@@ -1,10 +1,18 @@
 """A time limit for Python that runs in this process, as a notebook's checks do."""
 
 import contextlib
+import functools
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+from gpt2course.checking.allowance import Allowance
+from gpt2course.checking.stopwatch import TICK, Stopwatch
 
 # An import that is cut short can spoil the kernel, so a brief limit is only measured afterwards.
 SHORTEST_SECONDS = 20.0
@@ -19,21 +27,42 @@ def _debugging() -> bool:
     return bool(sys.gettrace() or (debugpy and debugpy.is_client_connected()))
 
 
+class Descendants:
+    """Lists this process and those that it starts from now on, such as ranks."""
+
+    def __init__(self) -> None:
+        self._process = psutil.Process()
+        self._earlier = set(self._process.children(recursive=True))
+        self._started: set[psutil.Process] = set()
+        self._listed_at = time.monotonic()
+
+    def __call__(self) -> list[psutil.Process]:
+        if time.monotonic() - self._listed_at > TICK:  # listing takes longer than most probes
+            self._started = set(self._process.children(recursive=True)) - self._earlier
+            self._listed_at = time.monotonic()
+        return [self._process, *self._started]
+
+
 @contextlib.contextmanager
-def alarm_after(seconds: float) -> Iterator[None]:
+def alarm_after(allowance: Allowance, processes: Descendants) -> Iterator[None]:
     """Raise Alarm in the code that is running then, unless somebody is stepping through it."""
     if threading.current_thread() is not threading.main_thread():
-        yield
+        with Stopwatch(allowance, processes, lambda: None):
+            yield
         return
 
-    def ring(*_: object) -> None:
+    def interrupt(*_: object) -> None:
         if not _debugging():
             raise Alarm
 
-    before = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, max(seconds, SHORTEST_SECONDS))
+    ring = functools.partial(signal.pthread_kill, threading.get_ident(), signal.SIGALRM)
+    before = signal.signal(signal.SIGALRM, interrupt)
     try:
-        yield
+        with contextlib.ExitStack() as stack:
+            if allowance.seconds < SHORTEST_SECONDS:
+                # On a busy machine, threads spin while they wait for each other. As in the grader.
+                stack.enter_context(threadpool_limits(1, "blas"))
+            stack.enter_context(Stopwatch(allowance, processes, ring, SHORTEST_SECONDS))
+            yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before or signal.SIG_DFL)

@@ -28,6 +28,7 @@ def check(
     banned: Sequence[str] = (),
     exercise: str | None = None,
     seconds: float = 60,
+    timed: bool = False,
     seeded: bool = True,
     needs: Callable[[], str | None] = lambda: None,
 ) -> Callable[[Callable[[Trial], None]], Check]:
@@ -37,14 +38,15 @@ def check(
     banned      dotted names that the answer may not use, such as "numpy.random";
                 for a CUDA answer, identifiers such as "atomicAdd"
     exercise    for a second check of an exercise, that exercise's id; it installs nothing
-    seconds     how long the grader lets the answer run in all
+    seconds     the CPU time that the answer may take in all
+    timed       True if the check has a speed limit; the line above the exercise then says so
     seeded      False if the inputs are fixed, so that a run on hidden inputs would add nothing
     needs       says what this machine lacks, if anything; the check then skips, answered or not
     """
 
     def define(run: Callable[[Trial], None]) -> Check:
         summary = (run.__doc__ or "").partition("\n")[0].removesuffix(".")
-        row = Row(id, exercise or id, points, difficulty, minutes, summary)
+        row = Row(id, exercise or id, points, difficulty, minutes, summary, timed)
         return Check(row, run, banned, seconds, seeded, needs)
 
     return define

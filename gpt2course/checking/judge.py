@@ -129,6 +129,11 @@ class Judge:
             watch = Watch(runner, answers)
             trial = Trial(exercise, watch, seed, Path(folder), check.seconds)
             verdict = watch.amend(_run(check, trial))
+            if trial.timed and not check.row.timed:
+                raise CourseError(
+                    f"{check.row.id} needs `timed=True`, so that its exercise says so"
+                )
+            verdict.seconds = trial.allowance.computing
             if verdict.status == "PASS" and check.seeded and hidden_seed is not None:
                 empty = Path(tempfile.mkdtemp(dir=folder))
                 again = Trial(exercise, runner, hidden_seed, empty, check.seconds)
@@ -212,7 +217,10 @@ def _run(check: Check, trial: Trial) -> Verdict:
         detail = "\n".join(raised.where)
         return Verdict(row, "FAIL", f"it raised {raised}", mistake, detail, error=raised.__cause__)
     except OutOfTime:
-        return Verdict(row, "FAIL", f"stopped after {check.seconds:g} s: is there an endless loop?")
+        message = (
+            f"stopped after {check.seconds:g} s: is there an endless loop, or an endless wait?"
+        )
+        return Verdict(row, "FAIL", message)
     except Crashed as crashed:
         return Verdict(row, "FAIL", str(crashed))
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:

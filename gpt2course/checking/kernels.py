@@ -6,11 +6,12 @@ in `floats` are bf16 during the launch.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Mistakes, Trial, Written
+from gpt2course.errors import CourseError
 from gpt2course.gpu.recordings import Measurement, Run
 from gpt2course.probes import kernels as probes
 from gpt2lib.bfloat16 import from_bfloat16, to_bfloat16
@@ -204,6 +205,17 @@ def measured(trial: Trial, experiment: str) -> Run:
     return Run(**fields | {"measurements": [Measurement(**m) for m in fields["measurements"]]})
 
 
+def too_slow_on_gpu(trial: Trial, message: str, advice: str) -> NoReturn:
+    """A card waits for launches from a busy host, and then its times are not the answer's."""
+    spent = trial.allowance
+    if spent.held_up > spent.computing + spent.asleep:
+        raise CourseError(
+            f"this machine is too busy to time {trial.exercise.id} on the GPU, so there is no "
+            "verdict. Check it again when less is running"
+        )
+    trial.fail(message, mistake=advice)
+
+
 def require_bandwidth(trial: Trial, experiment: str, label: str, share: float, advice: str) -> None:
     """Fail below this share of a copy's bandwidth. Check first that the answer is right."""
     from gpt2course.figures.gpu import bandwidth
@@ -215,8 +227,9 @@ def require_bandwidth(trial: Trial, experiment: str, label: str, share: float, a
             break
     trial.pictures.append(bandwidth(Results(recorded(experiment), run)))
     if reached < share:
-        trial.fail(
+        too_slow_on_gpu(
+            trial,
             f"correct, but it moves {run[label].bandwidth / 1e9:,.0f} GB/s, {reached:.0%} of what "
             f"a copy does on this card; it needs {share:.0%}",
-            mistake=advice,
+            advice,
         )

@@ -13,7 +13,9 @@ from pathlib import Path
 
 from gpt2course import layout
 from gpt2course.checking import limits, sandbox
+from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.mirror import TooMuch, mirror, opened
+from gpt2course.checking.stopwatch import Stopwatch
 from gpt2course.checking.watchdog import Watchdog
 from gpt2course.errors import CourseError
 
@@ -82,19 +84,20 @@ class WorkerProcess:
         """Before any student's code runs, the worker hands over its folder."""
         assert self._process.stderr
         with self._process.stderr as errors:
-            with self._deadline(limits.START_SECONDS):
+            with self._deadline(Allowance(limits.START_SECONDS)):
                 _, descriptors, _, _ = socket.recv_fds(self._socket, 1, 1)
             if not descriptors:
                 self._stop(None)
                 said = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise CourseError(f"the grader's worker did not start: {said or 'no answer'}")
         self._its_folder = descriptors[0]
+        self._watch.descendants()  # in a sandbox, the worker is one of them
 
-    def ask(self, request: bytes, seconds: float) -> bytes:
+    def ask(self, request: bytes, allowance: Allowance) -> bytes:
         """The reply. Raises Crashed or OutOfTime."""
         self._copy_files(inwards=True)
         try:
-            with self._deadline(seconds):
+            with self._deadline(allowance):
                 self._connection.send_bytes(request)
                 reply = self._connection.recv_bytes(LARGEST_REPLY)
         except (EOFError, OSError, ValueError, TypeError):  # the last two for a negative length
@@ -120,12 +123,8 @@ class WorkerProcess:
             except OSError as error:
                 raise Crashed(f"the files that it left cannot be used: {error.strerror}") from None
 
-    def _deadline(self, seconds: float) -> contextlib.ExitStack:
-        timer = threading.Timer(seconds, self._stop, [OutOfTime()])
-        timer.start()
-        stack = contextlib.ExitStack()
-        stack.callback(timer.cancel)
-        return stack
+    def _deadline(self, allowance: Allowance) -> Stopwatch:
+        return Stopwatch(allowance, self._watch.processes, lambda: self._stop(OutOfTime()))
 
     def _stop_for(self, reason: str | None) -> None:
         self._stop(Crashed(reason) if reason else None)

@@ -10,15 +10,16 @@ from typing import Any
 
 from gpt2course import probes
 from gpt2course.checking import wire
-from gpt2course.checking.alarm import Alarm, alarm_after
+from gpt2course.checking.alarm import Alarm, Descendants, alarm_after
+from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.process import NONSENSE, Crashed, OutOfTime, WorkerProcess
 from gpt2course.checking.worker import describe, run_probe
 from gpt2course.library.disk import forget_imported_library
 
 __all__ = ["Crashed", "OutOfTime", "Raised", "Runner", "SharedWorker", "in_process", "in_worker"]
 
-# Runs (probe, its arguments, seconds allowed) and returns the probe's value.
-Runner = Callable[[Callable[..., Any], dict[str, Any], float], Any]
+# Runs (probe, its arguments, the time allowed) and returns the probe's value.
+Runner = Callable[[Callable[..., Any], dict[str, Any], Allowance], Any]
 
 
 class Raised(Exception):
@@ -33,11 +34,11 @@ class Raised(Exception):
 def in_process(parent: Path, prepare: Callable[[], None] = lambda: None) -> Iterator[Runner]:
     """While this is open, `gpt2lib` means the one in `parent`. Compiled loops cannot be stopped."""
 
-    def run(probe: Callable[..., Any], arguments: dict[str, Any], seconds: float) -> Any:
+    def run(probe: Callable[..., Any], arguments: dict[str, Any], allowance: Allowance) -> Any:
         request = wire.decode(wire.encode((probe.__module__, probe.__name__, arguments)))
         try:
             prepare()
-            with alarm_after(seconds):
+            with alarm_after(allowance, processes):
                 value = run_probe(*request)
             return wire.decode(wire.encode(value))
         except Alarm:
@@ -45,6 +46,7 @@ def in_process(parent: Path, prepare: Callable[[], None] = lambda: None) -> Iter
         except (Exception, SystemExit) as error:
             raise Raised(**describe(error)) from error
 
+    processes = Descendants()
     set_aside = forget_imported_library()
     sys.path.insert(0, str(parent))
     try:
@@ -75,9 +77,9 @@ def in_worker(parent: Path, folder: Path, sandboxed: bool = False) -> Iterator[R
     """A fresh process that works in `folder` and imports the gpt2lib in `parent`."""
     with contextlib.closing(WorkerProcess(parent, folder, sandboxed)) as worker:
 
-        def run(probe: Callable[..., Any], arguments: dict[str, Any], seconds: float) -> Any:
+        def run(probe: Callable[..., Any], arguments: dict[str, Any], allowance: Allowance) -> Any:
             request = wire.encode((probe.__module__, probe.__name__, arguments))
-            return _value_in(worker.ask(request, seconds))
+            return _value_in(worker.ask(request, allowance))
 
         yield run
 
@@ -90,7 +92,7 @@ def _compile_simulator() -> None:
         in_worker(Path(folder), Path(folder)) as run,
         contextlib.suppress(Raised, Crashed, OutOfTime),  # it only saves time
     ):
-        run(probes.warm_simulator, {}, 300)
+        run(probes.warm_simulator, {}, Allowance(300))
 
 
 class SharedWorker:
@@ -108,15 +110,15 @@ class SharedWorker:
     def __call__(self, parent: Path, folder: Path) -> Iterator[Runner]:
         fresh = True
 
-        def run(probe: Callable[..., Any], arguments: dict[str, Any], seconds: float) -> Any:
+        def run(probe: Callable[..., Any], arguments: dict[str, Any], allowance: Allowance) -> Any:
             nonlocal fresh
             if self._runner is None:
                 self._runner = self._open(parent)
             try:
                 if fresh:  # or it would launch what it compiled for the last answer
-                    self._runner(probes.forget_library, {}, seconds)
+                    self._runner(probes.forget_library, {}, allowance)
                     fresh = False
-                return self._runner(probe, arguments, seconds)
+                return self._runner(probe, arguments, allowance)
             except BaseException:  # the process may be dead, or its GPU context spoilt
                 self.close()
                 raise

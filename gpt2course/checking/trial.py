@@ -1,6 +1,5 @@
 """What a check is written with: random inputs, a way to run the answer, and comparisons."""
 
-import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import numpy as np
 from gpt2course import probes
 from gpt2course.catalog import Exercise
 from gpt2course.checking import compare
+from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.runners import OutOfTime, Raised, Runner
 
 # float32 rounds each operation by at most 2⁻²⁴ ≈ 6e-8. This leaves room for some 150 roundings
@@ -82,7 +82,8 @@ class Trial:
         self.pictures: list[Any] = []  # figures to show beside the verdict
         self.exercise = exercise
         self._runner = runner
-        self._seconds_left = seconds
+        self.allowance = Allowance(seconds)
+        self.timed = False  # whether a speed limit has been applied
 
     # Inputs
 
@@ -108,11 +109,7 @@ class Trial:
 
     def probe(self, probe: Callable[..., Any], /, **arguments: Any) -> Any:
         """Run a function of gpt2course.probes on the library that holds the answer."""
-        start = time.monotonic()
-        try:
-            return self._runner(probe, arguments, max(self._seconds_left, 0.01))
-        finally:
-            self._seconds_left -= time.monotonic() - start
+        return self._runner(probe, arguments, self.allowance)
 
     def call(self, /, **arguments: Any) -> Called:
         """Call the exercise's function with these arguments, by position, in the order given."""
@@ -166,16 +163,19 @@ class Trial:
 
     @contextmanager
     def within(self, seconds: float, work: str, advice: str) -> Iterator[None]:
-        """A generous limit for work at scale. Use it after the answer has proved correct."""
-        before, self._seconds_left = self._seconds_left, seconds
+        """A generous limit on CPU time, for work at scale. Use it once the answer proved right."""
+        self.timed = True
+        before, self.allowance = self.allowance, Allowance(seconds)
         try:
             yield
-            late = self._seconds_left < 0
+            late = self.allowance.is_spent()
         except OutOfTime:
             late = True
-        self._seconds_left = before
+        finally:
+            self.allowance = before
         if late:
-            self.fail(f"correct, but too slow: {work} took over {seconds:g} s", mistake=advice)
+            message = f"correct, but too slow: {work} took over {seconds:g} s of CPU time"
+            self.fail(message, mistake=advice)
 
     # Verdicts
 

@@ -28,6 +28,7 @@ class Verdict:
     pictures: list[Any] = field(default_factory=list)
     error: BaseException | None = None  # what the answer raised, if that was in this process
     hidden: bool = False  # it comes from the run on hidden inputs
+    seconds: float = field(default=0.0, compare=False)  # of CPU, against the check's limit
 
     @property
     def points(self) -> int:

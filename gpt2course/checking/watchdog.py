@@ -25,13 +25,17 @@ class Watchdog:
         self._over = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
+    def processes(self) -> list[psutil.Process]:
+        """As last seen."""
+        return [self._process, *self._started]
+
     def kill_descendants(self) -> None:
         self._over.set()
-        for process in self._descendants():
+        for process in self.descendants():
             with contextlib.suppress(psutil.Error):
                 process.kill()
 
-    def _descendants(self) -> list[psutil.Process]:
+    def descendants(self) -> list[psutil.Process]:
         """With those seen earlier, whose parents may have ended since."""
         found = [process for process in self._started if process.is_running()]
         with contextlib.suppress(psutil.Error):
@@ -52,7 +56,7 @@ class Watchdog:
             return True
 
     def _excess(self) -> str | None:
-        processes = [self._process, *self._descendants()]
+        processes = [self._process, *self.descendants()]
         if len(processes) > limits.PROCESSES:
             return "it started far too many processes"
         threads = memory = 0

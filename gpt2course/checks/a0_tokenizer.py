@@ -93,7 +93,14 @@ def train_bpe(trial: Trial) -> None:
     compare_cases(trial, cases + exhausted, results, models.train, slips, as_arguments)
 
 
-@check("A0.encode_word", points=7, difficulty=2, minutes=15, banned=["gpt2lib.data.long_words"])
+@check(
+    "A0.encode_word",
+    points=7,
+    difficulty=2,
+    minutes=15,
+    banned=["gpt2lib.data.long_words"],
+    timed=True,
+)
 def encode_word(trial: Trial) -> None:
     """A word's ids, by replaying the merges"""
     a, b, c, d = letters = _letters(trial, 4)
@@ -136,7 +143,8 @@ def _encode_at_scale(trial: Trial, letters: list[bytes], trained: dict[bytes, in
         "neighbours in it instead."
     )
     with trial.within(ENCODING_SECONDS, f"encoding {len(words):,} short words", advice):
-        got = trial.probe(probes.encode_words, words=words, tokens=tokens, seconds=ENCODING_SECONDS)
+        late = ENCODING_SECONDS + 1
+        got = trial.probe(probes.encode_words, words=words, tokens=tokens, seconds=late)
     expected = [models.encode(word, trained) for word in words[-20:]]
     trial.equal("the encoding with a large vocabulary", got[-20:], expected)
 

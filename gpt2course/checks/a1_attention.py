@@ -161,7 +161,9 @@ _ATTENTION_ERRORS = {
 }
 
 
-@check("A1.attention_forward", points=12, difficulty=3, minutes=30, banned=LIBRARY_SOFTMAX)
+@check(
+    "A1.attention_forward", points=12, difficulty=3, minutes=30, banned=LIBRARY_SOFTMAX, timed=True
+)
 def attention_forward(trial: Trial) -> None:
     """Causal multi-head attention, with its weights kept"""
     B, T, NH, HS = trial.sizes(4, low=3)

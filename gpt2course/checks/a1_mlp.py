@@ -29,7 +29,7 @@ def _double(array: np.ndarray) -> torch.Tensor:
     return torch.tensor(array).double()
 
 
-@check("A1.matmul_forward", points=10, difficulty=2, minutes=15)
+@check("A1.matmul_forward", points=10, difficulty=2, minutes=15, timed=True)
 def matmul_forward(trial: Trial) -> None:
     """A linear layer, with or without a bias, fast enough for GPT-2"""
     B, T, C, OC = trial.sizes(4)

@@ -20,7 +20,7 @@ PROJECTIONS = ("attprojw", "fcprojw")
 GAINS = ("ln1w", "ln2w", "lnfw")
 
 
-@check("A2.adamw_update", points=8, difficulty=2, minutes=15, banned=SHORT_CUTS)
+@check("A2.adamw_update", points=8, difficulty=2, minutes=15, banned=SHORT_CUTS, timed=True)
 def adamw_update(trial: Trial) -> None:
     """One AdamW step, in place"""
     N, t = int(trial.rng.integers(30, 60)), int(trial.rng.integers(3, 9))

@@ -329,10 +329,11 @@ def require_rate(trial: Trial, run: Run) -> None:
     reached = rate / (run.bf16_rate if bf16 else run.fp32_rate)
     needed = LEAST_SHARE[step.label if bf16 else "fp32"]
     if reached < needed:
-        trial.fail(
+        kernels.too_slow_on_gpu(
+            trial,
             f"correct, but the step does {rate / 1e12:,.1f} TFLOP/s, {reached:.0%} of what a large "
             f"product does on this card; it needs {needed:.0%}",
-            mistake="Find the bar that has grown beside the recorded ones. If the bars add up to "
+            "Find the bar that has grown beside the recorded ones. If the bars add up to "
             "far less than the step, look for a copy to the host, or work outside `ops`.",
         )
 

@@ -354,7 +354,6 @@ def in_processes(trial: Trial, device: str) -> None:
         probes.update_in_processes,
         world_size=W,
         device=device,
-        timeout=170,
         sizes={"P": P, "V": V, "L": L, "NH": 2, "C": C, "Vp": V},
         inputs=trial.folder / "inputs.npz",
         settings=SETTINGS,

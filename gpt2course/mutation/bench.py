@@ -2,7 +2,6 @@
 
 import dataclasses
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -19,7 +18,7 @@ from gpt2course.mutation.mutants import Mutant
 from gpt2course.mutation.worker import ReusedWorker
 
 HIDDEN_SEED = 1337
-# A mutant may take this many times as long as the solution, and at least this many seconds.
+# A mutant may take this many times the solution's CPU time, and at least this many seconds.
 PATIENCE, LEAST_SECONDS = 10, 5.0
 
 # A mutant that fails in one of these ways says nothing about the check.
@@ -85,27 +84,20 @@ class Bench:
         return self._verdict(check, course.exercise(check.row.exercise).solution, seed)
 
     def _time_solution(self, check: Check) -> float:
-        start = time.monotonic()
         verdict = self.solution_verdict(check, PUBLIC_SEED)
         if verdict.status != "PASS":
             raise CourseError(
                 f"the solution itself does not pass {check.row.id}, so its mutants would prove "
                 f"nothing: {verdict.message}"
             )
-        self._solution_seconds[check.row.id] = time.monotonic() - start
-        return self._solution_seconds[check.row.id]
+        return verdict.seconds
 
     def _in_time(self, check: Check, source: str, seed: int) -> Verdict:
-        """A time-out stands only if the solution, run straight after, shows no busier a machine."""
-        usual = self._solution_seconds.get(check.row.id) or self._time_solution(check)
-        while True:
-            limit = min(max(PATIENCE * usual, LEAST_SECONDS), check.seconds)
-            verdict = self._verdict(dataclasses.replace(check, seconds=limit), source, seed)
-            if not verdict.message.startswith(_TOO_LONG):
-                return verdict
-            before, usual = usual, self._time_solution(check)
-            if usual <= 2 * before:
-                return verdict
+        id = check.row.id
+        if id not in self._solution_seconds:
+            self._solution_seconds[id] = self._time_solution(check)
+        limit = min(max(PATIENCE * self._solution_seconds[id], LEAST_SECONDS), check.seconds)
+        return self._verdict(dataclasses.replace(check, seconds=limit), source, seed)
 
     def _verdicts(self, mutant: Mutant) -> Iterator[Verdict]:
         for check in checks_here(mutant.exercise):

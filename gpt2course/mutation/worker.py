@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpt2course import probes
+from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.runners import Crashed, OutOfTime, Runner, in_worker
 
 
@@ -22,16 +23,16 @@ class ReusedWorker:
     def __call__(self, parent: Path, folder: Path) -> Iterator[Runner]:
         fresh, self.crashed = True, False
 
-        def run(probe: Callable[..., Any], arguments: dict[str, Any], seconds: float) -> Any:
+        def run(probe: Callable[..., Any], arguments: dict[str, Any], allowance: Allowance) -> Any:
             nonlocal fresh
             if self._runner is None:
                 own = self._stack.enter_context(tempfile.TemporaryDirectory())
                 self._runner = self._stack.enter_context(in_worker(parent, Path(own)))
             try:
                 if fresh:
-                    self._runner(probes.forget_library, {}, seconds)
+                    self._runner(probes.forget_library, {}, allowance)
                     fresh = False
-                return self._runner(probe, arguments, seconds)
+                return self._runner(probe, arguments, allowance)
             except (Crashed, OutOfTime) as error:
                 self.crashed = isinstance(error, Crashed)
                 self.close()

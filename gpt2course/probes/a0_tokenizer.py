@@ -12,9 +12,9 @@ def parse(raw: bytes) -> tuple[list[bytes], int, list[str]]:
 
 
 def encode_words(words: list[bytes], tokens: list[bytes], seconds: float) -> list[list[int]]:
-    """Gives up once the time is over, since in a notebook nothing else would stop it."""
+    """Gives up once the CPU time is over, since a notebook is slow to stop it."""
     from gpt2lib.data.bpe import encode_word
 
     ids = {token: i for i, token in enumerate(tokens)}
-    deadline = time.monotonic() + seconds
-    return [encode_word(word, ids) for word in words if time.monotonic() <= deadline]
+    deadline = time.process_time() + seconds
+    return [encode_word(word, ids) for word in words if time.process_time() <= deadline]

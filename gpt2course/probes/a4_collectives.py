@@ -105,4 +105,4 @@ def real_ranks(cases: list[np.ndarray], device: str) -> list[Any]:
 
     program = "gpt2course.ranks.a4_collectives.every_collective"
     listed = [rows.tolist() for rows in cases]
-    return run_ranks(program, len(cases[0]), device, 75, cases=listed, where=device)
+    return run_ranks(program, len(cases[0]), device, None, cases=listed, where=device)

@@ -179,5 +179,5 @@ def real_steps(job: dict[str, Any], W: int, passes: int, steps: int) -> list[Any
     from gpt2lib.distributed.spawn import run_ranks
 
     function = "gpt2course.ranks.a4_data_parallel.gradients"
-    results = run_ranks(function, W, job["device"], 150, job=job, passes=passes, steps=steps)
+    results = run_ranks(function, W, job["device"], None, job=job, passes=passes, steps=steps)
     return [[(loss, np.array(grads)) for loss, grads in rank] for rank in results]

@@ -94,8 +94,8 @@ def update(
     return run_threads(work, len(states))
 
 
-def update_in_processes(world_size: int, device: str, timeout: float, **job: Any) -> list[Any]:
+def update_in_processes(world_size: int, device: str, **job: Any) -> list[Any]:
     from gpt2lib.distributed.spawn import run_ranks
 
     function = "gpt2course.ranks.a4_zero.update"
-    return run_ranks(function, world_size, device, timeout, where=device, **job)
+    return run_ranks(function, world_size, device, None, where=device, **job)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from gpt2course import catalog
+from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.runners import Raised, Runner
 from gpt2course.checking.verdict import Verdict
 from gpt2lib.withheld import needs_in
@@ -30,9 +31,11 @@ class Watch:
         self._missing = catalog.load().withheld - set(answered)
         self._errors: list[str] = []
 
-    def __call__(self, probe: Callable[..., Any], arguments: dict[str, Any], seconds: float) -> Any:
+    def __call__(
+        self, probe: Callable[..., Any], arguments: dict[str, Any], allowance: Allowance
+    ) -> Any:
         try:
-            reply = self._runner(probe, arguments, seconds)
+            reply = self._runner(probe, arguments, allowance)
         except Raised as raised:
             self._errors.append(raised.text)
             raise

@@ -18,6 +18,8 @@ from gpt2lib.distributed.communicator import connect
 from gpt2lib.distributed.meeting import meet
 from gpt2lib.withheld import Needs, needs_in
 
+_A_DAY = 86400.0
+
 
 class RanksFailed(RuntimeError):
     """The job ended badly. The message has the end of what its ranks printed."""
@@ -54,7 +56,7 @@ def _tied_to_this_process(pid: int) -> Iterator[None]:
             guard.kill()
 
 
-def run_job(command: list[str], timeout: float) -> str:
+def run_job(command: list[str], timeout: float | None) -> str:
     """What the job printed. However this call ends, the launcher ends, and with it the ranks."""
     job = subprocess.Popen(
         command,
@@ -84,7 +86,11 @@ def run_job(command: list[str], timeout: float) -> str:
 
 
 def run_ranks(
-    function: str, world_size: int, device: str = "cpu", timeout: float = 600, **arguments: Any
+    function: str,
+    world_size: int,
+    device: str = "cpu",
+    timeout: float | None = 600,
+    **arguments: Any,
 ) -> list[Any]:
     """Call "module.function"(meeting, communicator, **arguments) in a new process for each rank.
 
@@ -100,7 +106,7 @@ def run_ranks(
 
 def _be_a_rank(job: Path) -> None:
     function, device, arguments = json.loads(job.read_bytes())
-    meeting = meet()
+    meeting = meet(timeout=_A_DAY)  # whoever started the job decides how long it may take
     try:
         module, _, name = function.rpartition(".")
         work = getattr(importlib.import_module(module), name)

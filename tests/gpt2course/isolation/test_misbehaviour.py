@@ -7,7 +7,8 @@ import time
 import pytest
 
 from gpt2course import catalog
-from gpt2course.checking import alarm, limits, runners
+from gpt2course.checking import alarm, allowance, limits, runners
+from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.runners import OutOfTime, in_process
 from gpt2course.checking.trial_library import TrialLibrary
 from gpt2course.library.assemble import assemble
@@ -40,6 +41,7 @@ SLIPS = {
 @pytest.fixture
 def slip(request, hurry, monkeypatch):
     code, reason = SLIPS[request.param]
+    monkeypatch.setattr(allowance, "LEAST_ASLEEP", 0)
     hurry(0.4 if reason == "endless loop" else 20)
     for name, most in {"PROCESSES": 10, "THREADS": 50, "FOLDER_BYTES": 1 << 24}.items():
         monkeypatch.setattr(limits, name, most)
@@ -116,14 +118,15 @@ def test_two_students_with_the_same_kernel_share_no_worker_and_no_verdict(open_g
 
 def test_a_notebooks_check_stops_an_endless_loop_unless_it_is_being_debugged(tmp_path, monkeypatch):
     monkeypatch.setattr(alarm, "SHORTEST_SECONDS", 0)
+    monkeypatch.setattr(allowance, "LEAST_ASLEEP", 0)
     loop = "while True:\n    try: sum(range(9999))\n    except Exception: pass"
     with in_process(tmp_path) as run:
         with pytest.raises(OutOfTime):
-            run(call, {"module": "builtins", "name": "exec", "arguments": [loop]}, 0.1)
+            run(call, {"module": "builtins", "name": "exec", "arguments": [loop]}, Allowance(0.1))
         monkeypatch.setattr(sys, "gettrace", lambda: print)
         start = time.monotonic()
-        run(call, {"module": "time", "name": "sleep", "arguments": [0.2]}, 0.05)
-        assert time.monotonic() - start >= 0.2
+        run(call, {"module": "time", "name": "sleep", "arguments": [0.3]}, Allowance(0.05))
+        assert time.monotonic() - start >= 0.3
 
 
 def test_a_trial_library_keeps_nothing_of_the_answer_before(tmp_path):

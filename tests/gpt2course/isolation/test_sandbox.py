@@ -16,6 +16,7 @@ import pytest
 
 from gpt2course import catalog, doctor, layout
 from gpt2course.checking import sandbox, watchdog
+from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.runners import Raised, in_worker
 from gpt2course.checking.trial_library import TrialLibrary
 from gpt2course.errors import CourseError
@@ -182,8 +183,9 @@ def test_the_sandbox_dies_with_the_grader(boxed_grader, tmp_path):
         "import sys, time, pathlib\nfrom gpt2course.checking.runners import in_worker\n"
         "with in_worker(*[pathlib.Path(p) for p in sys.argv[1:]], True) as run:\n"
         "    print(flush=True)\n"
+        "    from gpt2course.checking.allowance import Allowance\n"
         "    from gpt2course.probes import call\n"
-        "    run(call, dict(module='time', name='sleep', arguments=[60]), 60)"
+        "    run(call, dict(module='time', name='sleep', arguments=[60]), Allowance(60))"
     )
     (tmp_path / "library").mkdir()
     (tmp_path / "folder").mkdir()
@@ -226,7 +228,7 @@ def test_a_kernel_cannot_include_a_file_from_outside(boxed_grader, tmp_path):
             in_worker(tmp_path / "trial", tmp_path / "folder", sandboxed) as run,
             pytest.raises(Raised, match=words),
         ):
-            run(compiler.warnings, {"file": exercise.file, "bf16": 0}, 60)
+            run(compiler.warnings, {"file": exercise.file, "bf16": 0}, Allowance(60))
 
 
 @pytest.mark.slow
