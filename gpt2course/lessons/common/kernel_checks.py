@@ -12,8 +12,8 @@ import numpy as np
 
 from gpt2course.checking.trial import FLOAT32_TOLERANCE, Mistakes, Trial, Written
 from gpt2course.course.recordings import Measurement, Run
-from gpt2course.lessons.common.probes import kernels as probes
 from gpt2course.errors import CourseError
+from gpt2course.lessons.common.probes import kernels as probes
 from gpt2lib.bfloat16 import from_bfloat16, to_bfloat16
 from ptxsim import Counts
 

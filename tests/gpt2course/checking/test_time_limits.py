@@ -9,15 +9,16 @@ import time
 import psutil
 import pytest
 
-from gpt2course import catalog, layout
+from gpt2course import layout
 from gpt2course.answers.extract import extract
 from gpt2course.checking import alarm, allowance, stopwatch
 from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.judge import Judge, find_check
+from gpt2course.checking.probes import call
 from gpt2course.checking.runners import OutOfTime, in_process, in_worker
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import read_notebook
 from gpt2course.errors import CourseError
-from gpt2course.notebook_files import read_notebook
-from gpt2course.probes import call
 
 COURSE = catalog.load()
 IN_A_CHILD = f"import subprocess; subprocess.run([{sys.executable!r}, '-S', '-c', {{!r}}])"

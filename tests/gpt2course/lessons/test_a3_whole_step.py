@@ -7,8 +7,8 @@ import pytest
 from gpt2course.checking.trial import Failed, Trial
 from gpt2course.course import catalog
 from gpt2course.course.recordings import recorded
-from gpt2course.lessons.a3_whole_step.checks import require_rate
 from gpt2course.errors import CourseError
+from gpt2course.lessons.a3_whole_step.checks import require_rate
 
 
 @pytest.mark.parametrize("ops", ["vendor", "own"])

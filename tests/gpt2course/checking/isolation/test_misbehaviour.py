@@ -8,8 +8,8 @@ import pytest
 
 from gpt2course.answers.assemble import assemble
 from gpt2course.checking import alarm, allowance, limits, runners
-from gpt2course.checking.probes import call
 from gpt2course.checking.allowance import Allowance
+from gpt2course.checking.probes import call
 from gpt2course.checking.runners import OutOfTime, in_process
 from gpt2course.checking.trial_library import TrialLibrary
 from gpt2course.course import catalog

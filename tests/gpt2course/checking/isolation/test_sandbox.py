@@ -16,8 +16,8 @@ import pytest
 
 from gpt2course import layout
 from gpt2course.checking import sandbox, watchdog
-from gpt2course.checking.probes import compile_warnings
 from gpt2course.checking.allowance import Allowance
+from gpt2course.checking.probes import compile_warnings
 from gpt2course.checking.runners import Raised, in_worker
 from gpt2course.checking.trial_library import TrialLibrary
 from gpt2course.course import catalog
