@@ -95,9 +95,10 @@ def verdict_on_matmul(tmp_path, check, first_line="pass"):
 def test_a_speed_limit_counts_work_and_not_the_clock(tmp_path, monkeypatch):
     monkeypatch.setattr(allowance, "LEAST_ASLEEP", 20)
     check, when_timed = find_check("A1.matmul_forward"), "if x.shape[1:] == (16, 384): "
-    pause = when_timed + "__import__('time').sleep(1.2)"
-    assert verdict_on_matmul(tmp_path, check, pause).status == "PASS"
-    work = when_timed + "exec('while True: pass')"
+    pause = when_timed + "import time; time.sleep(1.2)"
+    verdict = verdict_on_matmul(tmp_path, check, pause)
+    assert verdict.status == "PASS", verdict.explanation
+    work = when_timed + "sum(i for i in range(10**12))"
     assert "too slow" in verdict_on_matmul(tmp_path, check, work).message
 
 
