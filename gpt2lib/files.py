@@ -1,9 +1,11 @@
 """What llm.c's files share: a header of 256 int32 slots. And a way to write a file safely."""
 
+import errno
 import os
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -67,21 +69,51 @@ def require_size(path: PathLike, body_bytes: int, claim: str) -> None:
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary file that takes the name `path` only once it is whole."""
+def atomic_write(path: PathLike, durable: bool = True) -> Iterator[BinaryIO]:
+    """A binary file that takes the name `path` only once it is whole.
+
+    If `durable`, the new file then outlasts a power cut. Scratch files are quicker without.
+    """
     target = Path(path)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"{path}: cannot be written: there is no folder {target.parent}")
     partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
         with open(partial, "wb") as file:
+            with suppress(OSError):  # a file that was private stays so
+                shutil.copymode(target, partial)
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(partial, target)
+        if durable:
+            _sync_names(target.parent)
     except OSError as error:
-        if error.errno and not error.filename:  # a full disk does not say which file it refused
-            error.filename = str(target)
+        if error.errno and error.filename in (None, str(partial)):  # name the caller's file
+            raise OSError(error.errno, error.strerror, str(target)) from None
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _sync_names(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network disks cannot
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def write_file(path: Path, contents: bytes, durable: bool = True) -> None:
+    """`atomic_write` for bytes in memory. It makes the folders that are missing."""
+    missing = [folder for folder in path.parents if not folder.exists()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path, durable) as file:
+        file.write(contents)
+    for folder in missing if durable else []:
+        _sync_names(folder.parent)

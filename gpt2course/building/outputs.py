@@ -9,8 +9,9 @@ from gpt2course.building.student import student_notebook
 from gpt2course.catalog import EXTRAS, Catalog, Lesson
 from gpt2course.errors import CourseError
 from gpt2course.library.assemble import built_modules
-from gpt2course.library.disk import write_library, write_whole
+from gpt2course.library.disk import write_library
 from gpt2course.notebook_files import Notebook, notebook_bytes
+from gpt2lib.files import write_file
 
 OVERVIEW = "00_overview"
 
@@ -83,5 +84,5 @@ def build(root: Path, check: bool = False, force: bool = False) -> list[str]:
     write_library(root, {name: files[name] for name in stale if name in files})
     for name in set(stale) - wanted.keys():
         (root / name).unlink()
-    write_whole(root / MANIFEST, manifest)
+    write_file(root / MANIFEST, manifest)
     return stale

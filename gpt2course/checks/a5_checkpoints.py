@@ -153,7 +153,13 @@ def _lines_case(
         trial.fail("it changed the file", mistake="Only read here. The caller rewrites the log.")
 
 
-@check("A5.replace_file", points=7, difficulty=2, minutes=15, banned=["gpt2lib.files.atomic_write"])
+@check(
+    "A5.replace_file",
+    points=7,
+    difficulty=2,
+    minutes=15,
+    banned=["gpt2lib.files.atomic_write", "gpt2lib.files.write_file"],
+)
 def replace_file(trial: Trial) -> None:
     """A file that is the old one or the new one, whenever the crash comes"""
     old, new = (trial.rng.bytes(10 * size) for size in trial.sizes(2))

@@ -9,7 +9,7 @@ from nbgrader.coursedir import CourseDirectory
 
 from gpt2course import catalog
 from gpt2course.grading.handed_in import is_clutter, on_disk
-from gpt2course.library.disk import write_whole
+from gpt2lib.files import write_file
 
 WHOLE_SUBMISSION = ""
 
@@ -53,7 +53,7 @@ class Submission:
             return Record(unfinished=f"{self._record.name} is damaged")
 
     def save(self, record: Record) -> None:
-        write_whole(self._record, json.dumps(asdict(record), indent=1).encode())
+        write_file(self._record, json.dumps(asdict(record), indent=1).encode())
 
     def _misplaced(self) -> list[str]:
         """Work that lies beside the chapter's folder would pass for nothing handed in."""

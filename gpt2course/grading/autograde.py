@@ -29,8 +29,8 @@ from gpt2course.grading.guard import refuse_to_execute
 from gpt2course.grading.jobs import mark_all
 from gpt2course.grading.marking import RECEIPTS, Marked
 from gpt2course.grading.marks import handed_in
-from gpt2course.library.disk import write_whole
 from gpt2course.notebook_files import Notebook
+from gpt2lib.files import write_file
 
 NO_SANDBOX = (
     "Nothing was graded, because student code cannot be sandboxed here: {}\n"
@@ -250,7 +250,7 @@ class Autograde(converters.Autograde):
         for name, notebook in graded.items():
             resources = gradebook.resources(self, submission, name) | {"unchanged": unchanged}
             text, _ = self.exporter.from_notebook_node(nbformat.from_dict(notebook), resources)
-            write_whole(draft / f"{name}.ipynb", text.encode())
+            write_file(draft / f"{name}.ipynb", text.encode())
         for name in RECEIPTS:
             (draft / name).unlink(missing_ok=True)
             if (receipt := submission.submitted / name).is_file() and not receipt.is_symlink():
@@ -268,7 +268,7 @@ class Autograde(converters.Autograde):
             path.unlink(missing_ok=True)
             return
         text = "".join(f"{student}: {problem}\n" for student, problem in lines)
-        write_whole(path, text.encode(errors="replace"))
+        write_file(path, text.encode(errors="replace"))
         asked = {s.student for s in (everyone if self.coursedir.student_id == "*" else chosen)}
         if shown := "".join(f"\n  {name}: {problem}" for name, problem in lines if name in asked):
             self.log.warning("These need your attention, and are listed in %s:%s", path, shown)

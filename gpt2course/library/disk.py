@@ -1,32 +1,21 @@
 """Putting an assembled library on disk, and into this process, so that no stale code can run."""
 
 import importlib
-import os
 import sys
 from pathlib import Path
 from types import ModuleType
 
 from gpt2course.library.assemble import Files
+from gpt2lib.files import write_file
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(data)
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_library(folder: Path, files: Files) -> None:
+def write_library(folder: Path, files: Files, durable: bool = False) -> None:
     """Write the files that differ, and drop what Python and numba had compiled from them."""
     for name, data in files.items():
         path = folder / name
         if path.is_file() and path.read_bytes() == data:
             continue
-        write_whole(path, data)
+        write_file(path, data, durable)
         # Both caches go by time and size, which two edits within a second can leave the same.
         for compiled in (path.parent / "__pycache__").glob(f"{path.stem}.*"):
             compiled.unlink(missing_ok=True)

@@ -10,9 +10,9 @@ from pathlib import Path
 from gpt2course import layout
 from gpt2course.answers.statements import Statement, parse
 from gpt2course.checking.definition import Check
-from gpt2course.library.disk import write_whole
 from gpt2course.mutation.bench import HIDDEN_SEED, Result, checks_here
 from gpt2course.mutation.mutants import Mutant
+from gpt2lib.files import write_file
 from gpt2lib.paths import cache_folder
 
 _FOLLOWED = ("gpt2course.checks.", "gpt2course.probes.")
@@ -70,4 +70,4 @@ def recall(mutant: Mutant) -> Result | None:
 
 
 def remember(mutant: Mutant, result: Result) -> None:
-    write_whole(_file(mutant), json.dumps(result._asdict()).encode())
+    write_file(_file(mutant), json.dumps(result._asdict()).encode())

@@ -35,7 +35,7 @@ def commit(folder: str, done: str, new: list[str], old: dict[str, list[str]]) ->
     here = Path(folder)
 
     def save() -> None:
-        for name in new:  # as atomic_write leaves them: the contents synced, but not the names
+        for name in new:  # the contents are synced, but not the names
             with open(here / name, "wb", buffering=0) as file:
                 file.write(name.encode())
                 os.fsync(file.fileno())

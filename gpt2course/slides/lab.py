@@ -16,13 +16,13 @@ from nbformat.sign import NotebookNotary
 from gpt2course import catalog
 from gpt2course.building.markdown import cuda_as_cpp
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.slides import running
 from gpt2course.slides.deck import Deck
 from gpt2course.slides.export import as_script, assets, notes_script
 from gpt2course.slides.kernel import set_up_cell
 from gpt2course.slides.running import Result
 from gpt2course.workspace.lab import become_jupyterlab
+from gpt2lib.files import write_file
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _SETTINGS = {
@@ -104,7 +104,7 @@ def present(deck: Deck, solutions: bool, jupyter_options: list[str]) -> NoReturn
     made = notebook(deck, _filled_in(deck, solutions), solutions)
     scratch = Path(tempfile.mkdtemp(prefix="gpt2course-slides-")).resolve()
     path = scratch / "workspace" / f"{Path(deck.id).name}.ipynb"
-    write_whole(path, nbformat.writes(made).encode())
+    write_file(path, nbformat.writes(made).encode())
 
     # Trust, settings and the window's layout are this copy's own, so the user's stay as they are.
     trust = {"db_file": str(scratch / "trust.db"), "secret_file": str(scratch / "trust.key")}
@@ -112,7 +112,7 @@ def present(deck: Deck, solutions: bool, jupyter_options: list[str]) -> NoReturn
     notary.sign(nbformat.read(path, 4))
     notary.store.close()
     for name, values in _SETTINGS.items():
-        write_whole(
+        write_file(
             scratch / "settings" / f"{name}.jupyterlab-settings", json.dumps(values).encode()
         )
     options = [

@@ -14,12 +14,12 @@ from typing import Any
 from gpt2course import catalog, layout
 from gpt2course.catalog import Exercise
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.slides import export, kernel, running
 from gpt2course.slides.deck import Deck
 from gpt2course.slides.running import Result
 from gpt2course.withholding.pages import NONE, Withholding
 from gpt2course.withholding.search import Secret, Text
+from gpt2lib.files import write_file
 
 FEWEST, MOST = 8, 15
 CPU_SECONDS = 10
@@ -158,7 +158,7 @@ def write_preview(deck: Deck, results: Sequence[Result], folder: Path) -> Path:
     mathjax = Path(package.origin).parent / "static" / "mathjax" / "tex-chtml.js"
     path = folder / f"{deck.id}.html"
     running.blank_solutions(results)
-    write_whole(path, export.page(deck, results, mathjax.as_uri(), back="#").encode())
+    write_file(path, export.page(deck, results, mathjax.as_uri(), back="#").encode())
     return path
 
 

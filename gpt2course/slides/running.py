@@ -17,11 +17,11 @@ import platformdirs
 from gpt2course import catalog, data, layout
 from gpt2course.catalog import Exercise
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.slides import worker
 from gpt2course.slides.deck import Deck
 from gpt2course.slides.kernel import set_up_cell
 from gpt2course.withholding.outputs import Censor
+from gpt2lib.files import write_file
 
 SAVED = (
     layout.ROOT / "_build" if layout.IN_CHECKOUT else platformdirs.user_cache_path("gpt2course")
@@ -49,7 +49,7 @@ def execute(runs: Sequence[Sequence[str]]) -> list[list[Result]]:
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, str(i)).resolve() for i in range(len(runs))]
         for folder, cells in zip(folders, runs, strict=True):
-            write_whole(folder / worker.CELLS, json.dumps(cells).encode())
+            write_file(folder / worker.CELLS, json.dumps(cells).encode())
         subprocess.run([sys.executable, "-P", "-m", worker.__name__, *folders], env=env)
         return [_results(folder, len(cells)) for folder, cells in zip(folders, runs, strict=True)]
 
@@ -107,7 +107,7 @@ def run(decks: Sequence[Deck]) -> list[list[Result]]:
     for deck, results in zip(due, fresh, strict=True):
         if not any(result.error for result in results):
             saved = {"key": _key(deck), "results": [asdict(result) for result in results]}
-            write_whole(SAVED / f"{deck.id}.json", json.dumps(saved).encode())
+            write_file(SAVED / f"{deck.id}.json", json.dumps(saved).encode())
     return [results or fresh.pop(0) for results in known]
 
 

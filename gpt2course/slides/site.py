@@ -7,9 +7,9 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.slides import deck as decks
 from gpt2course.slides import export, running
+from gpt2lib.files import write_file
 
 _PAGES = "book/"
 
@@ -34,7 +34,7 @@ def _export(app: Sphinx) -> None:
         running.require_success(deck, results)
         running.blank_solutions(results)
         text = export.page(deck, results, mathjax, back=f"../../{_PAGES}{deck.id}.html")
-        write_whole(Path(app.outdir, "slides", f"{deck.id}.html"), text.encode())
+        write_file(Path(app.outdir, "slides", f"{deck.id}.html"), text.encode())
 
 
 def export_decks(app: Sphinx) -> list[Any]:

@@ -9,7 +9,7 @@ from sphinx.util.osutil import relative_uri
 
 from gpt2course import layout
 from gpt2course.building.repository import configured
-from gpt2course.library.disk import write_whole
+from gpt2lib.files import write_file
 
 
 def link_notebook(app: Sphinx, doctree: nodes.document, page: str) -> None:
@@ -19,7 +19,7 @@ def link_notebook(app: Sphinx, doctree: nodes.document, page: str) -> None:
     if title is None or not notebook.is_file():
         return
     published = f"notebooks/{id}.ipynb"
-    write_whole(Path(app.outdir, published), notebook.read_bytes())
+    write_file(Path(app.outdir, published), notebook.read_bytes())
     address = relative_uri(app.builder.get_target_uri(page), published)
     links = f'<a href="{address}" download>Download the notebook</a>'
     repository = configured(Path(app.srcdir))

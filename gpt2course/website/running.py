@@ -22,7 +22,7 @@ from sphinx.util import logging
 
 from gpt2course import catalog, layout
 from gpt2course.data import find_gpt2, real
-from gpt2course.library.disk import write_whole
+from gpt2lib.files import write_file
 from gpt2lib.paths import find
 
 _PACKAGES = ("gpt2course", "gpt2lib", "ptxsim")
@@ -129,7 +129,7 @@ def save_outputs(app: Sphinx, doctree: nodes.document) -> None:
     if app.config.nb_execution_mode == "cache" and (notebook := _notebook(env, env.docname)):
         executed = _with_outputs(get_cache(app.config.nb_execution_cache_path), notebook)
         path = Path(env.mystnb_config.output_folder, f"{env.docname}.ipynb")
-        write_whole(path, nbformat.writes(executed or notebook).encode())
+        write_file(path, nbformat.writes(executed or notebook).encode())
 
 
 def connect(app: Sphinx) -> None:

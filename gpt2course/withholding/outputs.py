@@ -14,9 +14,9 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 from gpt2course import stubs
 from gpt2course.catalog import Exercise
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
 from gpt2course.notebook_files import Cell, Notebook, code_cells
 from gpt2course.withholding.search import Secret, Text, squeezed
+from gpt2lib.files import write_file
 
 _BLANK = "(withheld)"
 # A cell may print only the start of a line.
@@ -46,7 +46,7 @@ def executed(root: Path, page: Path, seconds: int) -> list[Cell]:
             NotebookClient(notebook, timeout=seconds, resources=where).execute()
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
             raise CourseError(f"{page} does not run: {error}") from None
-        write_whole(saved, nbformat.writes(notebook).encode())
+        write_file(saved, nbformat.writes(notebook).encode())
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from gpt2course import catalog, cuda_cells
 from gpt2course.answers.statements import parse
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
+from gpt2lib.files import write_file
 from gpt2course.workspace.store import Workspace
 
 
@@ -31,7 +31,7 @@ def _write(path: Path, files: dict[str, bytes]) -> None:
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in sorted(files.items()):
             archive.writestr(name, data)
-    write_whole(path, content.getvalue())
+    write_file(path, content.getvalue())
 
 
 def _answers(workspace: Workspace, path: Path, files: dict[str, bytes]) -> dict[str, str]:
@@ -68,6 +68,6 @@ def exchange(workspace: Workspace, path: Path) -> list[str]:
         )
         lines.append(f"The zip has another {', '.join(differing)}; this one is now in {backup}.")
     for id, source in carried.items():
-        write_whole(workspace.answer_path(id), source.encode())
+        write_file(workspace.answer_path(id), source.encode())
     save(workspace, path, [id for id in mine if id not in carried])
     return [*lines, f"Answers loaded from {path}: {len(carried)}. Each PASS is saved there."]

@@ -6,7 +6,7 @@ from gpt2course import catalog, layout
 from gpt2course.answers.extract import attempts
 from gpt2course.catalog import Lesson
 from gpt2course.errors import CourseError
-from gpt2course.library.disk import write_whole
+from gpt2lib.files import write_file
 from gpt2course.notebook_files import fingerprint, notebook_bytes, read_notebook
 from gpt2course.workspace.merge import answer_cell, exercise_of, merge, released_cells
 from gpt2course.workspace.store import STATE_FOLDER, Workspace
@@ -48,7 +48,7 @@ def _mine(workspace: Workspace, lesson: Lesson) -> Path:
 def _add_missing(workspace: Workspace) -> list[Lesson]:
     missing = [x for x in catalog.load().lessons.values() if not _mine(workspace, x).exists()]
     for lesson in missing:
-        write_whole(_mine(workspace, lesson), _released(lesson).read_bytes())
+        write_file(_mine(workspace, lesson), _released(lesson).read_bytes())
     return missing
 
 
@@ -89,7 +89,7 @@ def update(root: Path) -> list[str]:
     for lesson in outdated:
         path = _mine(workspace, lesson)
         merged = merge(read_notebook(path), read_notebook(_released(lesson)))
-        write_whole(path, notebook_bytes(merged.notebook))
+        write_file(path, notebook_bytes(merged.notebook))
         lines.append(f"Updated {lesson.id}.")
         lines += [
             f"  Your {id} is kept, but its stub has changed. If its check now fails, "
@@ -122,7 +122,7 @@ def reset(root: Path, exercise_id: str) -> list[str]:
     else:
         checks = (i for i, cell in enumerate(cells) if f'check("{exercise_id}")' in cell["source"])
         cells.insert(next(checks, len(cells)), stub)
-    write_whole(path, notebook_bytes(notebook))
+    write_file(path, notebook_bytes(notebook))
 
     lines = [f"{exercise_id} is a stub again. The notebook as it was is in {backup}."]
     others = (cell["source"] for cell in cells if cell is not stub)

@@ -15,7 +15,8 @@ from gpt2course.answers.statements import parse
 from gpt2course.building.manifest import digest
 from gpt2course.errors import CourseError
 from gpt2course.library.assemble import assemble
-from gpt2course.library.disk import write_library, write_whole
+from gpt2course.library.disk import write_library
+from gpt2lib.files import write_file
 
 FORMAT = 1
 STATE_FOLDER = ".gpt2course"
@@ -80,7 +81,7 @@ class Workspace:
 
     def install(self, exercise_id: str, source: str) -> list[str]:
         """Keep a passed answer, and put it in the library. Returns lines for the student."""
-        write_whole(self.answer_path(exercise_id), source.encode())
+        write_file(self.answer_path(exercise_id), source.encode())
         return self.assemble()
 
     def assemble(self) -> list[str]:
@@ -109,7 +110,7 @@ class Workspace:
             for name in set(due) - files.keys():
                 (self.library / name).unlink(missing_ok=True)
             manifest = {"format": FORMAT, "library": digests}
-            write_whole(self._manifest, json.dumps(manifest, indent=1).encode())
+            write_file(self._manifest, json.dumps(manifest, indent=1).encode())
         return [f"You had edited {name}; your version is now in {backup}." for name in edited]
 
     def _written(self) -> dict[str, str]:

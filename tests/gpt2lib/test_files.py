@@ -1,8 +1,17 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpt2lib.files import HEADER_BYTES, atomic_write, pack_header, read_header, require_size
+from gpt2lib.files import (
+    HEADER_BYTES,
+    atomic_write,
+    pack_header,
+    read_header,
+    require_size,
+    write_file,
+)
 
 SHARD = 20240520
 
@@ -70,3 +79,18 @@ def test_writing_into_a_missing_folder_names_the_folder(tmp_path):
         atomic_write(tmp_path / "gone/a"),
     ):
         pass
+
+
+def test_the_bytes_are_synced_before_the_name_and_then_each_new_folder(tmp_path, monkeypatch):
+    path, synced = tmp_path / "new" / "out.bin", []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.exists())))
+    write_file(path, b"whole")
+    inodes = [place.stat().st_ino for place in (path, path.parent, tmp_path)]
+    assert synced == list(zip(inodes, [False, True, True], strict=True))
+
+
+def test_a_private_file_stays_private(tmp_path):
+    path = tmp_path / "grades.csv"
+    path.touch(0o600)
+    write_file(path, b"new")
+    assert path.stat().st_mode & 0o777 == 0o600
