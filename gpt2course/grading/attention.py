@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nbgrader.coursedir import CourseDirectory
 
-from gpt2course import catalog
+from gpt2course.course import catalog
 from gpt2course.grading.handed_in import is_clutter, on_disk
 from gpt2lib.files import write_file
 

@@ -8,7 +8,7 @@ from sphinx.application import Sphinx
 from sphinx.util.osutil import relative_uri
 
 from gpt2course import layout
-from gpt2course.building.repository import configured
+from gpt2course.course.repository import configured
 from gpt2lib.files import write_file
 
 

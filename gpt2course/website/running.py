@@ -20,7 +20,8 @@ from sphinx.config import Config
 from sphinx.errors import SphinxError
 from sphinx.util import logging
 
-from gpt2course import catalog, layout
+from gpt2course import layout
+from gpt2course.course import catalog
 from gpt2course.data import find_gpt2, real
 from gpt2lib.files import write_file
 from gpt2lib.paths import find
