@@ -14,20 +14,22 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from gpt2course import layout
-from gpt2course.answers.assemble import library_path, stand_in
-from gpt2course.answers.disk import forget_imported_library
-from gpt2course.answers.errors import Unanswered, Unreadable
-from gpt2course.answers.extract import Answer, extract
-from gpt2course.checking.judge import Judge, find_check, unavailable
-from gpt2course.checking.runners import Runner, in_process
-from gpt2course.checking.verdict import Verdict
-from gpt2course.course import catalog, stubs
-from gpt2course.course.catalog import WHOLE_NOTEBOOK, Exercise, Lesson
-from gpt2course.course.recordings import recorded_status
-from gpt2course.errors import CourseError
-from gpt2course.workspace import carrying
-from gpt2course.workspace.cuda_magic import LiveCells
-from gpt2course.workspace.store import Workspace, is_course_folder, workspace_around
+
+with layout.reference_first():
+    from gpt2course.answers.assemble import library_path, stand_in
+    from gpt2course.answers.disk import forget_imported_library
+    from gpt2course.answers.errors import Unanswered, Unreadable
+    from gpt2course.answers.extract import Answer, extract
+    from gpt2course.checking.judge import Judge, find_check, unavailable
+    from gpt2course.checking.runners import Runner, in_process
+    from gpt2course.checking.verdict import Verdict
+    from gpt2course.course import catalog, stubs
+    from gpt2course.course.catalog import WHOLE_NOTEBOOK, Exercise, Lesson
+    from gpt2course.course.recordings import recorded_status
+    from gpt2course.errors import CourseError
+    from gpt2course.workspace import carrying
+    from gpt2course.workspace.cuda_magic import LiveCells
+    from gpt2course.workspace.store import Workspace, is_course_folder, workspace_around
 
 __all__ = ["check", "setup"]
 

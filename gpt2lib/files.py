@@ -1,4 +1,4 @@
-"""What llm.c's files share: a header of 256 int32 slots. And a way to write a file safely."""
+"""What llm.c's files share: a header of 256 int32 slots. And the safe way to write any file."""
 
 import errno
 import os
@@ -77,6 +77,11 @@ def atomic_write(path: PathLike, durable: bool = True) -> Iterator[BinaryIO]:
     target = Path(path)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"{path}: cannot be written: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():  # such as /dev/null, which must not be replaced
+        with open(target, "wb") as file:
+            yield file
+        return
+    target = target.resolve() if target.is_symlink() else target
     partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
         with open(partial, "wb") as file:
@@ -88,7 +93,7 @@ def atomic_write(path: PathLike, durable: bool = True) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
         os.replace(partial, target)
         if durable:
-            _sync_names(target.parent)
+            _sync(target.parent)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):  # name the caller's file
             raise OSError(error.errno, error.strerror, str(target)) from None
@@ -98,8 +103,9 @@ def atomic_write(path: PathLike, durable: bool = True) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def _sync_names(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    """Make a file's bytes durable, or the names in a folder."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     except OSError as error:
@@ -116,4 +122,35 @@ def write_file(path: Path, contents: bytes, durable: bool = True) -> None:
     with atomic_write(path, durable) as file:
         file.write(contents)
     for folder in missing if durable else []:
-        _sync_names(folder.parent)
+        _sync(folder.parent)
+
+
+def commit_folder(draft: Path, folder: Path) -> None:
+    """Durably give a finished draft its name, or move its files into a folder that is there."""
+    for path in [*draft.rglob("*"), draft]:
+        if not path.is_symlink():
+            _sync(path)
+    if folder.is_dir():
+        for path in sorted(draft.iterdir()):
+            os.replace(path, folder / path.name)
+        draft.rmdir()
+        _sync(folder)
+    else:
+        os.replace(draft, folder)
+        _sync(folder.parent)
+
+
+@contextmanager
+def atomic_folder(folder: Path, amend: bool = False) -> Iterator[Path]:
+    """A draft to fill, which takes the name `folder` only once it is whole.
+
+    With `amend` it starts with the files of `folder`, or of an attempt that was interrupted.
+    """
+    draft = folder.with_name(f".{folder.name}.partial")
+    if folder.exists() or not amend:
+        shutil.rmtree(draft, ignore_errors=True)
+    if folder.exists() and amend:
+        os.replace(folder, draft)
+    draft.mkdir(parents=True, exist_ok=True)
+    yield draft
+    commit_folder(draft, folder)

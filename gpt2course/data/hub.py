@@ -14,6 +14,7 @@ from gpt2course.data.store import (
     places,
     require_online,
 )
+from gpt2lib.files import atomic_folder
 
 REPOSITORY = "openai-community/gpt2"
 REVISION = "607a30d783dfa663caf39e06633721c8d4cfcd7e"
@@ -79,17 +80,12 @@ def fetch_gpt2(verify: bool = False) -> Path:
     with locked(FOLDER) as folder:
         if is_whole(folder, checksum=True):  # another process fetched it while we waited
             return folder
-        # The folder has its real name only while everything in it is right.
-        partial = folder.with_name(f"{FOLDER}.partial")
-        if folder.exists():
-            shutil.rmtree(partial, ignore_errors=True)
-            folder.rename(partial)
-        partial.mkdir(exist_ok=True)
-        for name, known in FILES.items():
-            if not known.is_at(partial / name):
-                download(known, partial)
-        shutil.rmtree(partial / ".cache", ignore_errors=True)  # huggingface_hub's own notes
-        return partial.rename(folder)
+        with atomic_folder(folder, amend=True) as draft:
+            for name, known in FILES.items():
+                if not known.is_at(draft / name):
+                    download(known, draft)
+            shutil.rmtree(draft / ".cache", ignore_errors=True)  # huggingface_hub's own notes
+        return folder
 
 
 def fetch_vocab_json() -> bytes:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -12,7 +11,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from gpt2course.data.formats import END_OF_TEXT, load_tokenizer, pack_shards, pack_vocabulary
 from gpt2course.data.store import locked
-from gpt2lib.files import atomic_write
+from gpt2lib.files import atomic_folder, atomic_write
 
 VOCAB_SIZE = 2048
 LAYERS, HEADS, POSITIONS, CHANNELS = 12, 12, 1024, 96
@@ -104,9 +103,6 @@ def gpt2_folder(tokenizer_path: Path) -> Path:
     """A narrow, untrained GPT-2 for this vocabulary, in a folder like Hugging Face's."""
     with locked(f"stand_in_untrained_{fingerprint(tokenizer_path.read_bytes())}") as folder:
         if not folder.exists():
-            partial = folder.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            write_model(partial, load_tokenizer(tokenizer_path))
-            partial.rename(folder)
+            with atomic_folder(folder) as draft:
+                write_model(draft, load_tokenizer(tokenizer_path))
     return folder

@@ -16,7 +16,7 @@ import nbformat
 from filelock import FileLock
 from nbgrader import converters
 from nbgrader.api import Gradebook, MissingEntry
-from nbgrader.utils import parse_utc, rmtree
+from nbgrader.utils import parse_utc
 from traitlets import Bool, Integer
 
 from gpt2course.checking import sandbox
@@ -30,7 +30,7 @@ from gpt2course.grading.guard import refuse_to_execute
 from gpt2course.grading.jobs import mark_all
 from gpt2course.grading.marking import RECEIPTS, Marked
 from gpt2course.grading.marks import handed_in
-from gpt2lib.files import write_file
+from gpt2lib.files import atomic_folder, write_file
 
 NO_SANDBOX = (
     "Nothing was graded, because student code cannot be sandboxed here: {}\n"
@@ -42,7 +42,7 @@ NO_SANDBOX = (
 def _hidden_seed(path: Path) -> int:
     if not path.exists() or not path.read_bytes().strip():
         path.touch(mode=0o600)
-        path.write_text(f"{secrets.token_hex(16)}\n")
+        write_file(path, f"{secrets.token_hex(16)}\n".encode())
     return int.from_bytes(path.read_bytes().strip())
 
 
@@ -239,23 +239,17 @@ class Autograde(converters.Autograde):
         """While the gradebook is part old and part new, the folder is away: "not graded"."""
         self._enter(submission)
         folder = submission.autograded
-        draft = folder.with_name(f".{folder.name}.partial")
-        if draft.exists():
-            rmtree(draft)
-        if folder.exists():
-            folder.rename(draft)
-        draft.mkdir(exist_ok=True)
-        self.notebooks = [str(folder / f"{name}.ipynb") for name in graded]
-        self.run_pre_convert_hook()
-        for name, notebook in graded.items():
-            resources = gradebook.resources(self, submission, name) | {"unchanged": unchanged}
-            text, _ = self.exporter.from_notebook_node(nbformat.from_dict(notebook), resources)
-            write_file(draft / f"{name}.ipynb", text.encode())
-        for name in RECEIPTS:
-            (draft / name).unlink(missing_ok=True)
-            if (receipt := submission.submitted / name).is_file() and not receipt.is_symlink():
-                shutil.copy(receipt, draft)
-        draft.rename(folder)
+        with atomic_folder(folder, amend=True) as draft:
+            self.notebooks = [str(folder / f"{name}.ipynb") for name in graded]
+            self.run_pre_convert_hook()
+            for name, notebook in graded.items():
+                resources = gradebook.resources(self, submission, name) | {"unchanged": unchanged}
+                text, _ = self.exporter.from_notebook_node(nbformat.from_dict(notebook), resources)
+                write_file(draft / f"{name}.ipynb", text.encode(), durable=False)
+            for name in RECEIPTS:
+                (draft / name).unlink(missing_ok=True)
+                if (receipt := submission.submitted / name).is_file() and not receipt.is_symlink():
+                    shutil.copy(receipt, draft)
         self.set_permissions(submission.chapter, submission.student)
         self.run_post_convert_hook()
 

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import shutil
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from gpt2course.errors import CourseError
 from gpt2course.grading.attention import Submission
 from gpt2course.grading.handed_in import File, on_disk
+from gpt2lib.files import atomic_folder
 
 # The student's name, perhaps LATE, their id, and then the upload's id and name.
 _NAME = re.compile(
@@ -49,28 +49,25 @@ def _unpack(uploads: Uploads, folder: Path) -> str:
     listing = "".join(sorted(f"{parts['upload']}\n" for parts, _ in uploads)).encode()
     if (folder / _UPLOADS).is_file() and (folder / _UPLOADS).read_bytes() == listing:
         return "unchanged"
-    draft = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
-    for parts, file in uploads:
-        name = parts["file"] or parts["upload"]
-        # A student must not be able to supply the time at which they handed in.
-        if name.startswith(".") or name.lower() == "timestamp.txt" or (draft / name).exists():
-            name = parts["upload"]
-        try:
-            (draft / name).write_bytes(file.read_bytes())
-        except CourseError:
-            folder.mkdir(exist_ok=True)  # so that the export does not say "not submitted"
-            raise
-    (draft / _UPLOADS).write_bytes(listing)
-    outcome = "new"
-    if folder.exists():
-        names = (folder.parent / "backups" / f"{folder.name}-{n}" for n in itertools.count(1))
-        backup = next(name for name in names if not name.exists())
-        backup.parent.mkdir(exist_ok=True)
-        folder.rename(backup)
-        outcome = f"replaced; the earlier files are in {backup}"
-    draft.rename(folder)
+    with atomic_folder(folder) as draft:
+        for parts, file in uploads:
+            name = parts["file"] or parts["upload"]
+            # A student must not be able to supply the time at which they handed in.
+            if name.startswith(".") or name.lower() == "timestamp.txt" or (draft / name).exists():
+                name = parts["upload"]
+            try:
+                (draft / name).write_bytes(file.read_bytes())
+            except CourseError:
+                folder.mkdir(exist_ok=True)  # so that the export does not say "not submitted"
+                raise
+        (draft / _UPLOADS).write_bytes(listing)
+        outcome = "new"
+        if folder.exists():
+            names = (folder.parent / "backups" / f"{folder.name}-{n}" for n in itertools.count(1))
+            backup = next(name for name in names if not name.exists())
+            backup.parent.mkdir(exist_ok=True)
+            folder.rename(backup)
+            outcome = f"replaced; the earlier files are in {backup}"
     return outcome
 
 

@@ -15,6 +15,7 @@ from gpt2course.course import catalog
 from gpt2course.errors import CourseError
 from gpt2course.grading.demo_submissions import Kind, Submission, submissions
 from gpt2course.grading.report import report
+from gpt2lib.files import atomic_folder
 
 MARKER = ".demonstration"
 # The first four are one of each, so that even the smallest class has them all.
@@ -81,12 +82,14 @@ def make_class(root: Path, chapter: str, handed_in: Sequence[Submission]) -> Non
     (root / "nbgrader_config.py").write_text(_CONFIG)
     shutil.copytree(layout.SOURCE / chapter, root / "source" / chapter, dirs_exist_ok=True)
     nbgrader(root, "generate_assignment", chapter, "--force")
-    with Gradebook(f"sqlite:///{root.resolve() / 'gradebook.db'}", "gpt2course") as gradebook:
+    with (
+        atomic_folder(root / "submitted") as draft,
+        Gradebook(f"sqlite:///{root.resolve() / 'gradebook.db'}", "gpt2course") as gradebook,
+    ):
         for submission in handed_in:
             name = {"last_name": "Synthetic", "first_name": submission.student}
             gradebook.update_or_create_student(submission.student, **name)
-            submission.write(root / ".incoming" / submission.student / chapter)
-    (root / ".incoming").rename(root / "submitted")
+            submission.write(draft / submission.student / chapter)
 
 
 def demo(root: Path, chapter: str, students: int) -> None:

@@ -12,6 +12,7 @@ from nbgrader.plugins import ExportPlugin
 from traitlets import Bool
 
 from gpt2course.grading.marks import Marks, handed_in, marks_of
+from gpt2lib.files import atomic_write
 
 # nbgrader's own columns, then ours.
 COLUMNS = [
@@ -69,9 +70,10 @@ class _Export(ExportPlugin):
         text, destination = table.getvalue(), Path(self.to or default)
         self.log.info("Exporting grades to %s", destination)
         try:
-            destination.write_bytes(text.encode("utf-8-sig" if self.for_excel else "utf-8"))
+            with atomic_write(destination) as file:
+                file.write(text.encode("utf-8-sig" if self.for_excel else "utf-8"))
         except OSError as error:
-            self.parent.fail("Cannot write %s: %s", destination, error.strerror)
+            self.parent.fail("Cannot write %s: %s", destination, error.strerror or error)
 
 
 class ScoresCsv(_Export):

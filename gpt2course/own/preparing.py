@@ -22,6 +22,7 @@ from gpt2course.own import cleaning, folders, vocabulary
 from gpt2course.own.reading import entries
 from gpt2course.own.sources import File, find_files, hub_errors
 from gpt2lib.data import write_shard
+from gpt2lib.files import commit_folder
 
 SHARD_TOKENS = 1 << 24
 BATCH = 256  # passages that the tokenizer's threads share
@@ -198,8 +199,7 @@ def prepare(source: str, folder: Path, options: Options) -> folders.Data:
     try:
         with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=folder) as partial:
             data = _fill(source, Path(partial), options)
-            for path in sorted(Path(partial).iterdir()):
-                path.rename(folder / path.name)
+            commit_folder(Path(partial), folder)
         folders.save(folder / folders.DATA, data)
     finally:
         if new:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from gpt2lib.files import (
     HEADER_BYTES,
+    atomic_folder,
     atomic_write,
     pack_header,
     read_header,
@@ -94,3 +95,26 @@ def test_a_private_file_stays_private(tmp_path):
     path.touch(0o600)
     write_file(path, b"new")
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_link_is_followed_and_a_pipe_is_not_replaced(tmp_path):
+    (tmp_path / "link").symlink_to("real")
+    write_file(tmp_path / "link", b"new")
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "real").read_bytes() == b"new"
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    write_file(tmp_path / "pipe", b"new")
+    assert os.read(reader, 9) == b"new"
+    os.close(reader)
+
+
+@pytest.mark.parametrize(("amend", "names"), [(False, ["second"]), (True, ["first", "second"])])
+def test_a_folder_has_its_name_only_once_it_is_whole(tmp_path, amend, names):
+    folder = tmp_path / "out"
+    with pytest.raises(KeyboardInterrupt), atomic_folder(folder, amend) as draft:
+        (draft / "first").touch()
+        raise KeyboardInterrupt
+    assert not folder.exists()
+    with atomic_folder(folder, amend) as draft:
+        (draft / "second").touch()
+    assert os.listdir(tmp_path) == ["out"] and sorted(os.listdir(folder)) == names

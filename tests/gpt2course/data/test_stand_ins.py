@@ -19,7 +19,7 @@ def test_offline_each_stand_in_says_so_in_one_line_and_takes_no_real_name(cache,
         [line] = capsys.readouterr().out.splitlines()
         assert "in for" in line and "HF_HUB_OFFLINE" in line
     assert data.find_gpt2() is None
-    names = {path.name for path in cache.iterdir()} - {".locks", "gpt2.partial"}
+    names = {path.name for path in cache.iterdir()} - {".locks", ".gpt2.partial"}
     assert len(names) == 4 and all(name.startswith("stand_in_") for name in names)
 
 
