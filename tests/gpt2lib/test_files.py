@@ -1,8 +1,18 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpt2lib.files import HEADER_BYTES, atomic_write, pack_header, read_header, require_size
+from gpt2lib.files import (
+    HEADER_BYTES,
+    atomic_folder,
+    atomic_write,
+    pack_header,
+    read_header,
+    require_size,
+    write_file,
+)
 
 SHARD = 20240520
 
@@ -70,3 +80,41 @@ def test_writing_into_a_missing_folder_names_the_folder(tmp_path):
         atomic_write(tmp_path / "gone/a"),
     ):
         pass
+
+
+def test_the_bytes_are_synced_before_the_name_and_then_each_new_folder(tmp_path, monkeypatch):
+    path, synced = tmp_path / "new" / "out.bin", []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.exists())))
+    write_file(path, b"whole")
+    inodes = [place.stat().st_ino for place in (path, path.parent, tmp_path)]
+    assert synced == list(zip(inodes, [False, True, True], strict=True))
+
+
+def test_a_private_file_stays_private(tmp_path):
+    path = tmp_path / "grades.csv"
+    path.touch(0o600)
+    write_file(path, b"new")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_link_is_followed_and_a_pipe_is_not_replaced(tmp_path):
+    (tmp_path / "link").symlink_to("real")
+    write_file(tmp_path / "link", b"new")
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "real").read_bytes() == b"new"
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    write_file(tmp_path / "pipe", b"new")
+    assert os.read(reader, 9) == b"new"
+    os.close(reader)
+
+
+@pytest.mark.parametrize(("amend", "names"), [(False, ["second"]), (True, ["first", "second"])])
+def test_a_folder_has_its_name_only_once_it_is_whole(tmp_path, amend, names):
+    folder = tmp_path / "out"
+    with pytest.raises(KeyboardInterrupt), atomic_folder(folder, amend) as draft:
+        (draft / "first").touch()
+        raise KeyboardInterrupt
+    assert not folder.exists()
+    with atomic_folder(folder, amend) as draft:
+        (draft / "second").touch()
+    assert os.listdir(tmp_path) == ["out"] and sorted(os.listdir(folder)) == names
