@@ -1,9 +1,11 @@
-"""What llm.c's files share: a header of 256 int32 slots. And a way to write a file safely."""
+"""What llm.c's files share: a header of 256 int32 slots. And the safe way to write any file."""
 
+import errno
 import os
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -67,21 +69,88 @@ def require_size(path: PathLike, body_bytes: int, claim: str) -> None:
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary file that takes the name `path` only once it is whole."""
+def atomic_write(path: PathLike, durable: bool = True) -> Iterator[BinaryIO]:
+    """A binary file that takes the name `path` only once it is whole.
+
+    If `durable`, the new file then outlasts a power cut. Scratch files are quicker without.
+    """
     target = Path(path)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"{path}: cannot be written: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():  # such as /dev/null, which must not be replaced
+        with open(target, "wb") as file:
+            yield file
+        return
+    target = target.resolve() if target.is_symlink() else target
     partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
         with open(partial, "wb") as file:
+            with suppress(OSError):  # a file that was private stays so
+                shutil.copymode(target, partial)
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(partial, target)
+        if durable:
+            _sync(target.parent)
     except OSError as error:
-        if error.errno and not error.filename:  # a full disk does not say which file it refused
-            error.filename = str(target)
+        if error.errno and error.filename in (None, str(partial)):  # name the caller's file
+            raise OSError(error.errno, error.strerror, str(target)) from None
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _sync(path: Path) -> None:
+    """Make a file's bytes durable, or the names in a folder."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network disks cannot
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def write_file(path: Path, contents: bytes, durable: bool = True) -> None:
+    """`atomic_write` for bytes in memory. It makes the folders that are missing."""
+    missing = [folder for folder in path.parents if not folder.exists()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path, durable) as file:
+        file.write(contents)
+    for folder in missing if durable else []:
+        _sync(folder.parent)
+
+
+def commit_folder(draft: Path, folder: Path) -> None:
+    """Durably give a finished draft its name, or move its files into a folder that is there."""
+    for path in [*draft.rglob("*"), draft]:
+        if not path.is_symlink():
+            _sync(path)
+    if folder.is_dir():
+        for path in sorted(draft.iterdir()):
+            os.replace(path, folder / path.name)
+        draft.rmdir()
+        _sync(folder)
+    else:
+        os.replace(draft, folder)
+        _sync(folder.parent)
+
+
+@contextmanager
+def atomic_folder(folder: Path, amend: bool = False) -> Iterator[Path]:
+    """A draft to fill, which takes the name `folder` only once it is whole.
+
+    With `amend` it starts with the files of `folder`, or of an attempt that was interrupted.
+    """
+    draft = folder.with_name(f".{folder.name}.partial")
+    if folder.exists() or not amend:
+        shutil.rmtree(draft, ignore_errors=True)
+    if folder.exists() and amend:
+        os.replace(folder, draft)
+    draft.mkdir(parents=True, exist_ok=True)
+    yield draft
+    commit_folder(draft, folder)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpt2course.answers.assemble import built_modules
-from gpt2course.answers.disk import write_library, write_whole
+from gpt2course.answers.disk import write_library
 from gpt2course.authoring.instructor import lesson_notebook, overview_notebook
 from gpt2course.course.catalog import Catalog, Lesson
 from gpt2course.course.manifest import MANIFEST, digest, last_built, manifest_for
 from gpt2course.course.notebook_files import Notebook, notebook_bytes
 from gpt2course.course.student import student_notebook
 from gpt2course.errors import CourseError
+from gpt2lib.files import write_file
 
 OVERVIEW = "00_overview"
 _NUMBERED = "[0-9][0-9]_*.md"  # the pages that become notebooks, in any folder of book/
@@ -84,5 +85,5 @@ def build(root: Path, check: bool = False, force: bool = False) -> list[str]:
     write_library(root, {name: files[name] for name in stale if name in files})
     for name in set(stale) - wanted.keys():
         (root / name).unlink()
-    write_whole(root / MANIFEST, manifest)
+    write_file(root / MANIFEST, manifest)
     return stale

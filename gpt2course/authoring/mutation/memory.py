@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 
 from gpt2course import layout
-from gpt2course.answers.disk import write_whole
 from gpt2course.authoring.mutation.bench import HIDDEN_SEED, Result, checks_here
 from gpt2course.authoring.mutation.mutants import Mutant
 from gpt2course.checking.definition import Check
 from gpt2course.course.statements import Statement, parse
+from gpt2lib.files import write_file
 from gpt2lib.paths import cache_folder
 
 _FOLLOWED = ("gpt2course.lessons.", "gpt2course.checking.probes")
@@ -71,4 +71,4 @@ def recall(mutant: Mutant) -> Result | None:
 
 
 def remember(mutant: Mutant, result: Result) -> None:
-    write_whole(_file(mutant), json.dumps(result._asdict()).encode())
+    write_file(_file(mutant), json.dumps(result._asdict()).encode())
