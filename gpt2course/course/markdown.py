@@ -4,8 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
 from gpt2course.course.catalog import EXTRAS, Lesson, Row
 from gpt2course.errors import CourseError
+from gpt2course.templates import render
 
 WRITTEN_POINTS = 5
 
@@ -31,6 +35,11 @@ def banner(row: Row) -> str:
         f"**Exercise** `{row.id}` · {points} · difficulty {row.difficulty} of 3 · "
         f"about {row.minutes} minutes"
     )
+
+
+def inline_html(markdown: str) -> Markup:
+    """One line of Markdown. Any HTML in it stays text."""
+    return Markup(MarkdownIt("commonmark", {"html": False}).renderInline(markdown))
 
 
 def scoring_table(lessons: Sequence[Lesson]) -> str:
@@ -61,8 +70,7 @@ def is_written(block: re.Match[str]) -> bool:
 def _admonition(block: re.Match[str]) -> str:
     title, body = block["title"], block["body"].strip()
     if "dropdown" in options_of(block).get("class", "").split():
-        title = re.sub(r"`([^`]+)`", r"<code>\1</code>", title)
-        return f"<details>\n<summary><b>{title}</b></summary>\n\n{body}\n\n</details>"
+        return str(render(__file__, title=inline_html(title), markdown=Markup(body)))
     return "\n".join(f"> {line}".rstrip() for line in [f"**{title}**", "", *body.split("\n")])
 
 

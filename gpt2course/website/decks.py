@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util import logging
+from sphinx.util.osutil import relative_uri
 
 from gpt2course.answers.disk import write_whole
 from gpt2course.errors import CourseError
 from gpt2course.slides import deck as decks
 from gpt2course.slides import export, running
+from gpt2course.templates import render
 
 _PAGES = "book/"
 
@@ -19,12 +22,12 @@ def pages_with_decks(app: Sphinx, env: Any) -> list[str]:
     return [_PAGES + id for id in decks.ids() if _PAGES + id in env.found_docs]
 
 
-def link_deck(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
-    id = page.removeprefix(_PAGES)
-    if id in decks.ids():
-        target = context["pathto"](f"slides/{id}.html", resource=True)
-        link = f'<p class="deck-link"><a href="{target}">Slides for this lecture</a></p>'
-        context["body"] = context["body"].replace("</h1>", f"</h1>\n{link}", 1)
+def link_deck(app: Sphinx, doctree: nodes.document, page: str) -> None:
+    id, title = page.removeprefix(_PAGES), next(doctree.findall(nodes.title), None)
+    if title is not None and id in decks.ids():
+        target = relative_uri(app.builder.get_target_uri(page), f"slides/{id}.html")
+        link = nodes.raw("", render(__file__, target=target), format="html")
+        title.parent.insert(title.parent.index(title) + 1, link)
 
 
 def _export(app: Sphinx) -> None:
@@ -47,6 +50,6 @@ def export_decks(app: Sphinx) -> list[Any]:
 
 def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("env-updated", pages_with_decks)
-    app.connect("html-page-context", link_deck)
+    app.connect("doctree-resolved", link_deck, priority=600)  # before the notebook's links
     app.connect("html-collect-pages", export_decks)
     return {"parallel_read_safe": True}

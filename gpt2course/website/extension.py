@@ -10,8 +10,9 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
 from gpt2course.course import catalog, cuda_cells, stubs
-from gpt2course.course.markdown import banner, scoring_table
-from gpt2course.website import front, notebook_links, running
+from gpt2course.course.markdown import banner, inline_html, scoring_table
+from gpt2course.website import elements, front, notebook_links, running
+from gpt2course.website.elements import element
 
 
 class ScoringTable(SphinxDirective):
@@ -24,10 +25,6 @@ class ScoringTable(SphinxDirective):
         table = scoring_table(catalog.load().chapter(self.arguments[0]))
         # Linked without a suffix, since `gpt2course publish` gives Sphinx the pages as .ipynb.
         return self.parse_text_to_nodes(table.replace(".md)", ")"))
-
-
-def _html(text: str) -> nodes.raw:
-    return nodes.raw("", text, format="html")
 
 
 def _code(text: str) -> nodes.literal_block:
@@ -52,19 +49,17 @@ def fold_solutions(app: Sphinx, doctree: nodes.document) -> None:
         if not (name and stubs.BEGIN in source):
             continue
         row = catalog.load().row(f"{chapter}.{name[1]}")
-        line = re.sub(r"`(.+?)`", r"<code>\1</code>", banner(row))
-        line = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", line)
         cell = block.parent.parent
         block.replace_self(_code(stubs.stub(source, chapter)))
-        cell.insert(0, _html(f'<p class="exercise-banner" id="{row.id}">{line}</p>'))
+        line = nodes.raw("", inline_html(banner(row)), format="html")
+        cell.insert(0, nodes.paragraph("", "", line, ids=[row.id], classes=["exercise-banner"]))
         cell["classes"].append("exercise")
-        folded = [
-            _html('<details class="solution"><summary>Solution</summary>'),
-            _code(stubs.solution(source)),
-            _html("</details>"),
-        ]
+        summary = element("", nodes.Text("Solution"), tag="summary")
+        folded: nodes.Element = element(
+            "", summary, _code(stubs.solution(source)), tag="details", classes=["solution"]
+        )
         if stubs.is_withheld(source):
-            folded = [_html('<p class="withheld">The solution is withheld.</p>')]
+            folded = nodes.paragraph(text="The solution is withheld.", classes=["withheld"])
         siblings = cell.parent.children[cell.parent.index(cell) + 1 :]
         hints = list(takewhile(lambda node: isinstance(node, nodes.admonition), siblings))
         cell.parent.insert(cell.parent.index(cell) + 1 + len(hints), folded)
@@ -80,7 +75,7 @@ def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], t
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    for part in (running, front, notebook_links):
+    for part in (elements, running, front, notebook_links):
         part.connect(app)
     app.add_directive("scoring-table", ScoringTable)
     app.connect("doctree-read", highlight_cuda)

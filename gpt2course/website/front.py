@@ -9,6 +9,7 @@ from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective
 
 from gpt2course.course import recordings
+from gpt2course.templates import render
 
 # The recording's cases, and whether each is the course's.
 _STEPS = {
@@ -21,19 +22,8 @@ _STEPS = {
 
 def step_times(record: dict[str, Any]) -> str:
     """A bar for each case, fastest first, in HTML so that it follows the theme and the width."""
-    times = {case: record["results"][case]["ms"] for case in _STEPS}
-    bars = "".join(
-        f'<div class="step{" ours" if _STEPS[case][1] else ""}">'
-        f"<span>{_STEPS[case][0]}</span> <b>{ms:.0f} ms</b>"
-        f'<div style="width:{ms / max(times.values()):.1%}"></div></div>'
-        for case, ms in sorted(times.items(), key=lambda item: item[1])
-    )
-    caption = (
-        f"One training step of GPT-2 124M on {record['B']} × {record['T']} tokens, with the "
-        f"course's solutions. Shorter is better. Recorded on an {record['card']} by "
-        f"<code>{record['command']}</code>."
-    )
-    return f'<figure class="step-times">{bars}<figcaption>{caption}</figcaption></figure>'
+    steps = [(*_STEPS[case], record["results"][case]["ms"]) for case in _STEPS]
+    return render(__file__, steps=sorted(steps, key=lambda step: step[2]), record=record)
 
 
 class StepTimes(SphinxDirective):

@@ -1,6 +1,5 @@
 """Below each page's title, the links to its student notebook."""
 
-from html import escape
 from pathlib import Path
 
 from docutils import nodes
@@ -10,6 +9,7 @@ from sphinx.util.osutil import relative_uri
 from gpt2course import layout
 from gpt2course.answers.disk import write_whole
 from gpt2course.course.repository import configured
+from gpt2course.templates import render
 
 
 def link_notebook(app: Sphinx, doctree: nodes.document, page: str) -> None:
@@ -21,11 +21,9 @@ def link_notebook(app: Sphinx, doctree: nodes.document, page: str) -> None:
     published = f"notebooks/{id}.ipynb"
     write_whole(Path(app.outdir, published), notebook.read_bytes())
     address = relative_uri(app.builder.get_target_uri(page), published)
-    links = f'<a href="{address}" download>Download the notebook</a>'
     repository = configured(Path(app.srcdir))
-    if repository and (colab := repository.colab(id)):
-        links += f' <a href="{escape(colab)}">Open in Colab</a>'
-    line = nodes.raw("", f'<p class="notebook-links">{links}</p>', format="html")
+    links = render(__file__, address=address, colab=repository and repository.colab(id))
+    line = nodes.raw("", links, format="html")
     title.parent.insert(title.parent.index(title) + 1, line)
 
 

@@ -9,14 +9,17 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
 from gpt2course.errors import CourseError
+from gpt2course.templates import render
+from gpt2course.website import elements
 from gpt2course.website.cards import anki_text, read_cards
 from gpt2lib.training.flags import FLAGS
 
 # A button takes the focus, Enter and Space by itself. reference.css shows one side or the other.
-_BUTTON = (
-    '<button type="button" class="flashcard" aria-pressed="false" onclick="'
-    "this.setAttribute('aria-pressed', this.getAttribute('aria-pressed') === 'false')\">"
-)
+_BUTTON = {
+    "type": "button",
+    "aria-pressed": "false",
+    "onclick": "this.setAttribute('aria-pressed', this.getAttribute('aria-pressed') === 'false')",
+}
 
 
 class Flashcards(SphinxDirective):
@@ -36,14 +39,11 @@ class Flashcards(SphinxDirective):
         file = f"anki-{name}.txt"
         deck = nodes.container(classes=["flashcards"], file=file, anki=anki_text(name, cards))
         for card in cards:
-            deck += nodes.raw("", _BUTTON, format="html")
+            button = elements.element(tag="button", html=_BUTTON, classes=["flashcard"])
             for side, text in (("question", card.question), ("answer", card.answer)):
-                deck += nodes.inline("", "", *self.parse_inline(text)[0], classes=[side])
-            deck += nodes.raw("", "</button>", format="html")
-        bar = (
-            '<p class="flashcards-bar">Click a card to turn it, or use Tab and then Enter. '
-            f'<a href="{file}" download>Download these {len(cards)} cards for Anki</a></p>'
-        )
+                button += nodes.inline("", "", *self.parse_inline(text)[0], classes=[side])
+            deck += button
+        bar = render(__file__, file=file, count=len(cards))
         return [nodes.raw("", bar, format="html"), deck]
 
 
@@ -79,6 +79,7 @@ class TrainerFlags(SphinxDirective):
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
+    elements.connect(app)
     app.add_directive("flashcards", Flashcards)
     app.add_directive("trainer-flags", TrainerFlags)
     app.add_css_file("reference.css")

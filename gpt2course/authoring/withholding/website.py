@@ -15,6 +15,7 @@ import yaml
 from gpt2course.authoring.withholding.outputs import Censor, executed
 from gpt2course.authoring.withholding.pages import Withholding
 from gpt2course.authoring.withholding.tools import run_tool
+from gpt2course.templates import render
 
 _PAGE_LINK = re.compile(r"(?<=\]\()(?!https?:)([^)#\s]+)\.md(?=[)#])")
 _NOTEBOOKS = "gpt2course/_notebooks/assignments"
@@ -73,8 +74,7 @@ def _notebook(plan: Withholding, page: Path, text: str, censor: Censor, seconds:
 
 
 def _left_out(what: str, id: str) -> Any:
-    note = f"{what} is left out here, as it would give away <code>{id}</code>."
-    return nbformat.v4.new_markdown_cell(f'<p class="withheld">{note}</p>')
+    return nbformat.v4.new_markdown_cell(str(render(__file__, what=what, id=id)))
 
 
 def make_site(plan: Withholding, wheel: Path, scratch: Path, destination: Path) -> None:
