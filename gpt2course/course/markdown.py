@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from gpt2course.course.catalog import EXTRAS, Lesson, Row
+from gpt2course.course.catalog import Lesson, Row
 from gpt2course.errors import CourseError
 from gpt2course.templates import render
 
@@ -33,7 +33,7 @@ def banner(row: Row) -> str:
     points = "1 point" if row.points == 1 else f"{row.points} points"
     return (
         f"**Exercise** `{row.id}` · {points} · difficulty {row.difficulty} of 3 · "
-        f"about {row.minutes} minutes"
+        f"about {row.minutes} minutes{' · its check has a speed limit' if row.timed else ''}"
     )
 
 
@@ -54,7 +54,7 @@ def scoring_table(lessons: Sequence[Lesson]) -> str:
 
 def _link(match: re.Match[str]) -> str:
     text, target = match[1], match[2]
-    is_notebook = re.fullmatch(rf"(\.\./(A\d|{'|'.join(EXTRAS)})/)?\d\d_\w+", target)
+    is_notebook = re.fullmatch(r"(\.\./\w+/)?\d\d_\w+", target)
     return f"[{text}]({target}.ipynb)" if is_notebook else text  # the rest is only on the site
 
 
