@@ -16,7 +16,7 @@ ifneq ($(wildcard ../shared/data),)
 export GPT2COURSE_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: setup lab grade test test-slow lint book
+.PHONY: setup lab grade test test-slow test-full lint book
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "The course needs Python 3.11 or newer." >&2; exit 1; }
@@ -34,10 +34,15 @@ grade: $(INSTALLED)
 	./grade
 
 test: setup
-	$(BIN)/pytest -m "not slow" $(PARALLEL)
+	$(BIN)/pytest -m "not slow and not full" $(PARALLEL)
 
 test-slow: setup
-	$(BIN)/pytest -m slow $(PARALLEL)
+	$(BIN)/pytest -m "slow and not full" $(PARALLEL)
+
+test-full: book
+	$(BIN)/pytest -m full $(PARALLEL)
+	$(BIN)/gpt2course mutate --solutions --jobs 2
+	$(BIN)/gpt2course mutate --fresh --jobs 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

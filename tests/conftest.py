@@ -1,6 +1,8 @@
-"""What all the tests share: golden numbers, GPT-2's weights, and repeatable property tests."""
+"""What all the tests share: golden numbers, GPT-2's weights, repeatable properties, samples."""
 
+import hashlib
 import json
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,21 @@ def gpt2_folder() -> Path:
     return folder
 
 
-def pytest_collection_modifyitems(items):
-    """The longest test goes first, so that the other worker has the rest to do meanwhile."""
-    items.sort(key=lambda item: "the whole course" not in item.name)
+def pytest_addoption(parser):
+    parser.addoption("--sample-seed", default="0", help="chooses the cases that `sample` keeps")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(config, items):
+    """Of a test's cases with the same `sample` mark, all but that many become `full`.
+
+    Each case draws its lot from its own name, so a new one displaces at most one other.
+    """
+    seed, groups = config.getoption("sample_seed"), defaultdict(list)
+    for item in items:
+        if mark := item.get_closest_marker("sample"):
+            groups[item.path, item.originalname, *mark.args].append(item)
+    for (_, _, size, *_), cases in groups.items():
+        cases.sort(key=lambda case: hashlib.sha256(f"{seed} {case.name}".encode()).digest())
+        for case in cases[size:]:
+            case.add_marker("full")
