@@ -122,7 +122,7 @@ def test_the_library_holds_no_copy_of_the_solution_and_no_later_chapter(open_gra
 
 
 def test_the_parts_of_the_course_that_a_worker_needs_quote_no_solution():
-    parts = [layout.PACKAGE / part for part in sandbox._WORKERS_PARTS]
+    parts = [path for part in sandbox._WORKERS_PARTS for path in layout.PACKAGE.glob(part)]
     files = [file for part in parts for file in (part.rglob("*.py") if part.is_dir() else [part])]
     shown = {line.strip() for file in files for line in file.read_text().split("\n")}
     for exercise in COURSE.exercises.values():
