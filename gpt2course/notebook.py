@@ -16,10 +16,11 @@ from IPython.display import display
 from gpt2course import layout
 
 with layout.reference_first():
-    from gpt2course.answers.assemble import library_path, stand_in
+    from gpt2course.answers.assemble import library_path
     from gpt2course.answers.disk import forget_imported_library
     from gpt2course.answers.errors import Unanswered, Unreadable
     from gpt2course.answers.extract import Answer, extract
+    from gpt2course.answers.modules import stand_in
     from gpt2course.checking.judge import Judge, find_check, unavailable
     from gpt2course.checking.runners import Runner, in_process
     from gpt2course.checking.verdict import Verdict

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from gpt2course.answers.errors import Unanswered, Unreadable
+from gpt2course.answers.moved import migrate
 from gpt2course.course import cuda_cells, stubs
 from gpt2course.course.catalog import Exercise, Lesson
 from gpt2course.course.statements import parse
@@ -22,8 +23,13 @@ class CudaAnswer:
         return {name.strip('"').removesuffix(".cuh") for name in cuda_cells.includes(self.source)}
 
 
+def _without_includes(cell: str) -> str:
+    """The stub of an earlier release may have included other headers."""
+    return re.sub(r'#include"\w+\.cuh"', "", cuda_cells.squeezed(cell))
+
+
 def is_untouched(cell: str, exercise: Exercise) -> bool:
-    return cuda_cells.squeezed(cell) == cuda_cells.squeezed(exercise.stub)
+    return _without_includes(cell) == _without_includes(exercise.stub)
 
 
 def _is_python(cell: str) -> bool:
@@ -53,7 +59,7 @@ def extract_cuda(exercise: Exercise, lesson: Lesson, history: Sequence[str]) -> 
                 f"the stub's `{stubs.CUDA_PLACEHOLDER}` is still there. "
                 "Write the part that it stands for, and delete it"
             )
-        return CudaAnswer(cuda_cells.with_first_line(cell, magic))
+        return CudaAnswer(migrate(cuda_cells.with_first_line(cell, magic)))
     for cell in reversed(history[named[-1] + 1 :] if named else history):
         if _is_mislabelled(cell, exercise, lesson):
             first = cell.strip().splitlines()[0]

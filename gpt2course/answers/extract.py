@@ -11,6 +11,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from gpt2course.answers.cuda import CudaAnswer, extract_cuda
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.mending import mended
+from gpt2course.answers.moved import migrate
 from gpt2course.course import cuda_cells
 from gpt2course.course.catalog import Exercise, Lesson
 from gpt2course.course.statements import Statement, parse
@@ -164,4 +165,6 @@ def extract(exercise: Exercise, lesson: Lesson, history: Sequence[str]) -> Answe
     taken = [s for s in statements if s in needed.taken]
     variables = [s for s in taken if s.cell != main.cell and not (s.is_import or s.is_definition)]
     strays = {name for s in variables for name in s.binds} & main.uses_later
-    return Answer(taken, sorted(strays))
+    answer = Answer(taken, sorted(strays))
+    source = migrate(answer.source)
+    return answer if source == answer.source else Answer(parse(source), answer.strays)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gpt2course.answers.assemble import built_modules
 from gpt2course.answers.disk import write_library
+from gpt2course.answers.modules import verify_modules
 from gpt2course.authoring.instructor import lesson_notebook, overview_notebook
 from gpt2course.course.catalog import Catalog, Lesson
 from gpt2course.course.manifest import MANIFEST, digest, last_built, manifest_for
@@ -50,6 +51,7 @@ def outputs(root: Path) -> dict[str, bytes]:
     notebooks = _instructor_notebooks(root)
     catalog = Catalog(Lesson(id, notebook) for id, notebook in notebooks.items())
     _verify_cuda_files(catalog)
+    verify_modules(catalog)
     files = {f"gpt2lib/{name}": data for name, data in built_modules(catalog.graded, {}).items()}
     patterns = [".gitattributes", MANIFEST, "source/**", "assignments/**", *sorted(files)]
     marks = "".join(f"/{pattern} linguist-generated\n" for pattern in patterns)

@@ -58,7 +58,7 @@ def _prose_cells(text: str) -> Iterator[Cell]:
             yield _cell("markdown", part)
 
 
-def _module_of(cell: Cell, modules: Mapping[str, str]) -> str | None:
+def _module_of(cell: Cell) -> str | None:
     tags = [tag for tag in cell["metadata"].get("tags", []) if tag.startswith("export:")]
     module = f"gpt2lib.{tags[0].removeprefix('export:')}" if tags else None
     if cuda_cells.is_cuda(cell["source"]):
@@ -70,8 +70,6 @@ def _module_of(cell: Cell, modules: Mapping[str, str]) -> str | None:
         return module
     if module == cuda_cells.MODULE:
         raise CourseError(f"{tags[0]} is for %%cuda cells")
-    if module and module not in modules:
-        raise CourseError(f"{tags[0]}: the front matter's `modules` has no docstring for it")
     if module and any(statement.is_import for statement in parse(cell["source"])):
         raise CourseError(f"{tags[0]}: put imports in a cell that is not exported")
     return module
@@ -139,13 +137,13 @@ def lesson_notebook(page: Path) -> Notebook:
         elif called := _CHECK.fullmatch(source):
             cells.append(_check_cell(called[1], checks))
         elif stubs.BEGIN in source:
-            cells += _exercise_cells(source, _module_of(cell, modules), chapter, checks)
+            cells += _exercise_cells(source, _module_of(cell), chapter, checks)
         elif source.startswith(_SETUP):
             cells.append(_cell("code", f"{installer(configured(page.parents[2]))}\n{source}"))
         else:
             if not cuda_cells.is_cuda(source):
                 parse(source)  # any other given cell is plain Python, without magics
-            module = _module_of(cell, modules)
+            module = _module_of(cell)
             metadata = {METADATA: {"module": module}} if module else {}
             cells.append(_cell("code", source, "", **metadata))
     notebook = _notebook(cells, modules)

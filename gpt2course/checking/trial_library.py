@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gpt2course.answers.assemble import BORROWED_LIST, Files, assemble, built_modules
+from gpt2course.answers.assemble import BORROWED_LIST, Files, assemble, built_modules, library_path
 from gpt2course.answers.disk import write_library
 from gpt2course.course import catalog
 from gpt2course.course.catalog import Catalog
@@ -25,8 +25,8 @@ class TrialLibrary:
             self._files = assemble(course, answers)
         else:
             changed = [id for id in course.exercises if answers.get(id) != self._answers.get(id)]
-            lessons = Catalog({course.lesson_of(id) for id in changed})
-            self._files |= built_modules(lessons, answers, mark_borrowed=True)
+            paths = {library_path(course.exercises[id]) for id in changed}
+            self._files |= built_modules(course, answers, mark_borrowed=True, only=paths)
             borrowed = course.exercises.keys() - answers.keys() - course.withheld
             self._files[BORROWED_LIST] = "".join(
                 f"{id}\n" for id in course.exercises if id in borrowed

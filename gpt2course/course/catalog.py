@@ -64,8 +64,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Module:
+    """What one notebook exports to a module. Other notebooks may export to it too."""
+
     name: str
-    docstring: str
+    docstring: str  # empty in all of those notebooks but one
     cells: list[str | Exercise]  # given code, and exercises
 
 
@@ -105,11 +107,14 @@ class Lesson:
                 self.cuda_exports.append(text)
         elif "exercise" in facts:
             self.exercises.append(Exercise(facts["exercise"], facts["module"], text))
-            self.modules[facts["module"]].cells.append(self.exercises[-1])
+            self._export(facts["module"], self.exercises[-1])
         else:
             self._given.append(text)
             if "module" in facts:
-                self.modules[facts["module"]].cells.append(text)
+                self._export(facts["module"], text)
+
+    def _export(self, module: str, cell: str | Exercise) -> None:
+        self.modules.setdefault(module, Module(module, "", [])).cells.append(cell)
 
     @property
     def python_exercises(self) -> list[Exercise]:

@@ -63,13 +63,63 @@ def test_a_module_that_is_no_longer_exported_is_removed(root):
         ('check("A1.encoder_forward")', "pass", "exactly one check cell"),
         ("    # HINT: an array", "    # an array", "an exercise needs these lines"),
         ("def encoder_forward", "def encode", "A1.encode has no check"),
-        ("export:cpu.embedding", "export:cpu.other", "no docstring"),
         ("## Summary", "See {ref}`there`.", "would show as raw text"),
     ],
 )
 def test_an_authors_slip_is_reported_with_its_page(root, old, new, complaint):
     rewrite(root / PAGE, old, new)
     with pytest.raises(CourseError, match=f"01_embeddings.md: .*{complaint}"):
+        build(root)
+
+
+SECOND_PAGE = """---
+kernelspec: {{name: python3, display_name: Python 3}}
+{front}
+---
+
+# More
+
+```{{code-cell}} ipython3
+{imports}
+```
+
+```{{code-cell}} ipython3
+:tags: [export:{module}]
+
+{code}
+```
+"""
+OWN = MODULE.removeprefix("gpt2lib/").removesuffix(".py").replace("/", ".")
+
+
+def add_page(root, code, imports="import math", module=OWN, front=""):
+    text = SECOND_PAGE.format(code=code, imports=imports, module=module, front=front)
+    (root / "book/A1/02_more.md").write_text(text, encoding="utf-8")
+
+
+def test_a_later_notebook_adds_to_a_module(root):
+    add_page(root, "ROOT_EPS = math.sqrt(EPS)", f"import math\nfrom gpt2lib.{OWN} import EPS")
+    build(root)
+    source, module = (root / MODULE).read_text(), {}
+    exec(source, module)
+    assert module["ROOT_EPS"] == 1e-5**0.5 and "layernorm_forward" in module
+    assert "gpt2lib" not in source and "# From A1/02_more" in source
+
+
+@pytest.mark.parametrize(
+    ("page", "complaint"),
+    [
+        ({"code": "EPS = 1"}, "`EPS` twice: in A1/01_embeddings, and again in A1/02_more"),
+        ({"code": "A = 1\nA = 2"}, "`A` twice"),
+        ({"code": "A = np.pi", "imports": "import math as np"}, "`np` twice"),
+        ({"code": "A = EPS", "imports": "from math import e as EPS"}, "`EPS` twice"),
+        ({"code": "A = 1", "module": "cpu.other"}, "cpu.other needs a docstring"),
+        ({"code": "A = 1", "front": f"modules: {{{OWN}: Again.}}"}, "from exactly one"),
+    ],
+)
+def test_a_module_has_one_docstring_and_each_name_one_meaning(root, page, complaint):
+    add_page(root, **page)
+    with pytest.raises(CourseError, match=complaint):
         build(root)
 
 
