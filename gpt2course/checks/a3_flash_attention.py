@@ -77,7 +77,7 @@ MASK_SLIPS = {
     "no mask": "Keys from the future are counted: the causal mask is missing.",
     "strict": "A query does not see its own position here, and it should.",
     "no offsets": "The mask compares a row with a column. It must compare positions in the "
-    "sequence, and the strip starts at `first_query` and `first_key`.",
+    "sequence, and the row block starts at `first_query` and `first_key`.",
     "backwards": "The mask is the wrong way round: it hides the past, and shows the future.",
 }
 SOFTMAX_SLIPS = MASK_SLIPS | {
@@ -146,7 +146,7 @@ def _compare(
 
 @dataclass(frozen=True)
 class Place:
-    """Where a strip lies among the scores."""
+    """Where a row block lies among the scores."""
 
     first_query: int
     first_key: int
@@ -173,7 +173,7 @@ def _extreme_dots(trial: Trial, place: Place) -> np.ndarray:
 
 
 def _attention(trial: Trial) -> Arrays:
-    """Inputs that fill one square and a little of a second, and PyTorch's results for them."""
+    """Inputs that fill one tile and a little of a second, and PyTorch's results for them."""
     T, NH = int(trial.rng.integers(SPAN + 3, SPAN + 15)), 2
     qkv = kernels.rounded(trial.normal(1, T, 3 * NH * SPAN, std=1.3))
     dout = kernels.rounded(trial.normal(1, T, NH * SPAN))
@@ -188,7 +188,7 @@ def _attention(trial: Trial) -> Arrays:
 
 ONE_WARP_ONLY = (
     "It is right in a block of one warp, but the kernel has four. `row_of` and `column_of` count "
-    "from the warp's own strip, whereas `threadIdx.x` runs to 127."
+    "from the warp's own row block, whereas `threadIdx.x` runs to 127."
 )
 
 
@@ -235,7 +235,7 @@ def _softmax_case(
     causes = {
         "divergent-barrier": "Only some lanes reach a shuffle. A lane whose keys are all hidden "
         "must still take part, so keep the shuffles outside the mask's `if`.",
-        "out-of-bounds": "A lane holds 32 numbers of a strip, and has two `Softmax`es. Index "
+        "out-of-bounds": "A lane holds 32 numbers of a row block, and has two `Softmax`es. Index "
         "those by `half_of(i)`, not by the row.",
     }
     not_finite = "An exponent is huge or undefined. Raise the maximum before making any weight."
@@ -243,7 +243,7 @@ def _softmax_case(
     if place.first_query == 0:  # the last case: any other slip would have shown already
         slips = {slip: slips[slip] for slip in ("from zero", "one from zero", "masked late")}
         otherwise = (
-            "The earlier strips were right. In this one the scores are near ±100, and some lanes "
+            "Earlier row blocks were right. In this one the scores are near ±100, and some lanes "
             "hold only hidden keys. Those too must shuffle, outside the mask's `if`."
         )
     with _during(str(place), not_finite, otherwise):
@@ -292,7 +292,7 @@ def _softmax_step(place: Place, before: Arrays, slip: str = "") -> Arrays:
 
 @check("A3.flash_gradients", points=3, difficulty=2, minutes=20)
 def flash_gradients(trial: Trial) -> None:
-    """A strip's weights made again, and their gradients, either way round"""
+    """A row block's weights made again, and their gradients, either way round"""
     first, warp = SPAN * int(trial.rng.integers(1, 5)), 16 * int(trial.rng.integers(1, 3))
     diagonal = [Place(first + warp, first), Place(first, first + warp, True)]
     past = [Place(first + warp, first - SPAN), Place(first, first - SPAN + warp, True)]
@@ -329,8 +329,8 @@ def _gradients_case(
         "first_key": place.first_key,
     }
     causes = {
-        "out-of-bounds": "`lse` and `delta` start at the strip's first query. Index them by a "
-        "query's place in the strip, not by its position in the sequence."
+        "out-of-bounds": "`lse` and `delta` start at the row block's first query. Index them by a "
+        "query's place in the row block, not by its position in the sequence."
     }
     not_finite = (
         "A hidden key's score can be far above `lse`, and then its exponential is infinite. "

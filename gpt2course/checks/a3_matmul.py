@@ -161,7 +161,7 @@ def _wrong_walks(A: np.ndarray, B: np.ndarray) -> dict[str, Any]:
         "This reads a row of `b_tile`. A thread needs a column of it.": (
             product(a, b.swapaxes(1, 3))
         ),
-        "Within the square, `threadIdx.y` is the row and `threadIdx.x` the column.": (
+        "Within the tile, `threadIdx.y` is the row and `threadIdx.x` the column.": (
             summed("aibk,bkcj->ajci")
         ),
         "A's tile never moves. [top, left] is a corner in `out`; A's column walks along K.": (

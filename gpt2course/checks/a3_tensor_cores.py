@@ -31,13 +31,13 @@ extern "C" __global__ void one_slice(float* out, int* depth, const bf16* a, cons
 }
 """
 _OFF_THE_TILE = (
-    "A square reaches past the edge of its tile. `a` is BLOCK × DEPTH and `b` is DEPTH × BLOCK; "
+    "A fragment reaches past the edge of its tile. `a` is BLOCK × DEPTH and `b` is DEPTH × BLOCK; "
     "both loaders take a row and then a column, and a step along DEPTH uses up 16."
 )
 _CAUSES = {
     "out-of-bounds": _OFF_THE_TILE,
     "uninitialized": _OFF_THE_TILE,
-    "misaligned": "A square's corner is at a multiple of 16: count in squares, not in numbers.",
+    "misaligned": "A fragment's corner is at a multiple of 16: count in fragments, not in numbers.",
     "divergent-barrier": "All 32 lanes must reach each load and each `mma` together.",
 }
 _LAYOUTS = list(itertools.product((False, True), repeat=2))
@@ -66,7 +66,7 @@ def _slice_mistakes(before: np.ndarray, a: np.ndarray, b: np.ndarray) -> Mistake
         return added(np.einsum("krjs,iskc->irjc", of_b, of_a).reshape(128, 128))
 
     right, index = _by_thread(a @ b), np.arange(128)
-    wrapped, first_square = index % 64, index // 64 * 64 + index % 16
+    wrapped, first_fragment = index % 64, index // 64 * 64 + index % 16
     return {
         "`sums` is unchanged. `mma` adds to its first argument: give it `sums[i][j]` itself, and "
         "not a copy.": before,
@@ -81,12 +81,12 @@ def _slice_mistakes(before: np.ndarray, a: np.ndarray, b: np.ndarray) -> Mistake
         "`top` and `left` were both left out, so all four warps made the same outputs.": (
             lambda: added(a[wrapped] @ b[:, wrapped])
         ),
-        "The same square of `a` was used for every i.": lambda: added(a[first_square] @ b),
-        "The same square of `b` was used for every j.": lambda: added(a @ b[:, first_square]),
+        "The same fragment of `a` was used for every i.": lambda: added(a[first_fragment] @ b),
+        "The same fragment of `b` was used for every j.": lambda: added(a @ b[:, first_fragment]),
         "i and j are exchanged: in `sums[i][j]`, i goes down `a` and j goes across `b`.": (
             before + right.swapaxes(1, 2)
         ),
-        "Only the squares with i = j were made. Each square of `a` meets all four of `b`.": (
+        "Only the fragments with i = j were made. Each fragment of `a` meets all four of `b`.": (
             before + right * np.eye(4)[:, :, None]
         ),
         "`b` was loaded as a left operand. The two sides lie differently over the lanes.": (
@@ -95,7 +95,7 @@ def _slice_mistakes(before: np.ndarray, a: np.ndarray, b: np.ndarray) -> Mistake
         "`a` was loaded as a right operand. The two sides lie differently over the lanes.": (
             lambda: added(_flipped(a) @ b)
         ),
-        "The operands of `mma` are the wrong way round: the square of `a` comes first.": backwards,
+        "The operands of `mma` are the wrong way round: `a`'s fragment comes first.": backwards,
     }
 
 
@@ -139,8 +139,8 @@ def _one_slice(trial: Trial) -> None:
     loads = (got.counts[0].shared_requests - copies) / (4 * depth // 16)
     if loads > 8:
         trial.fail(
-            f"correct, but a warp loads {loads:g} squares for each 16 of DEPTH, and 8 are enough",
-            mistake="A load inside the innermost loop fetches the same square again and again. "
+            f"correct, but a warp loads {loads:g} fragments for each 16 of DEPTH, and 8 are enough",
+            mistake="A load inside the innermost loop fetches the same fragment again and again. "
             "Load it once, and keep it in a variable.",
         )
 

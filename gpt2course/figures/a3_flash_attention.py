@@ -39,7 +39,7 @@ def _rectangle(axes: Axes, x: float, y: float, w: float, h: float, fill: str, **
 
 
 def _triangle(axes: Axes, left: float, top: float, n: int, side: float, colours: Any) -> None:
-    """The squares that the causal mask leaves, with the hidden part of the diagonal's in white."""
+    """The tiles that the causal mask leaves, with the hidden part of the diagonal's in white."""
     for row, column in np.ndindex(n, n):
         x, y = left + column * side, top + row * side
         _rectangle(axes, x, y, side, side, colours(row, column) if column <= row else "white")
@@ -53,10 +53,10 @@ def _triangle(axes: Axes, left: float, top: float, n: int, side: float, colours:
 
 
 @figure(
-    "The scores cut into squares of 64. A block goes along one row of squares as far as the "
-    "diagonal. One square is enlarged, and cut into four strips of 16 rows, one for each warp."
+    "The scores cut into tiles of 64. A block goes along one row of tiles as far as the "
+    "diagonal. One tile is enlarged, and cut into four row blocks of 16 rows, one for each warp."
 )
-def squares(T: int) -> Figure:
+def tiles(T: int) -> Figure:
     drawn, axes = sheet(47)
     n = T // SPAN
     side, chosen = 36 / n, n - 2
@@ -72,15 +72,15 @@ def squares(T: int) -> Figure:
     for warp in range(4):
         _rectangle(axes, 62, 10 + 8 * warp, 32, 8, tint(BLUE, 0.3 + 0.15 * (warp % 2)))
         label(axes, 78, 14 + 8 * warp, f"warp {warp}: rows {16 * warp} to {16 * warp + 15}")
-    label(axes, 78, 7, "a square is four strips of 16 × 64")
+    label(axes, 78, 7, "a tile is four row blocks of 16 × 64")
     return drawn
 
 
 @figure(
-    "A strip of 16 by 64 numbers. Two of its rows are held by the same four lanes, which take "
+    "A row block of 16 by 64 numbers. Two of its rows are held by the same four lanes, which take "
     "turns every two columns. An enlargement gives the index of each number that one lane holds."
 )
-def strip(lanes: np.ndarray, slots: np.ndarray, lane: int) -> Figure:
+def row_block(lanes: np.ndarray, slots: np.ndarray, lane: int) -> Figure:
     """`lanes` and `slots` are (16, 64): which lane holds each number, and under which index."""
     drawn, axes = sheet(53)
     first, cell, shown = lane // 4 * 4, 1.35, 24
@@ -127,8 +127,8 @@ def step() -> Figure:
     _rectangle(axes, 1, 17, 98, 19, "#f3f3f3", linewidth=0)
     label(axes, 2.5, 3.5, "shared memory", ha="left", color="#555555")
     label(axes, 2.5, 33.5, "the warp's registers", ha="left", color="#555555")
-    strips = ["queries\nbf16", "q · k\nfloat", "weights\nfloat", "mixed\nfloat"]
-    for x, text in zip((9, 35, 64, 91), strips, strict=True):
+    row_blocks = ["queries\nbf16", "q · k\nfloat", "weights\nfloat", "mixed\nfloat"]
+    for x, text in zip((9, 35, 64, 91), row_blocks, strict=True):
         box(axes, (x, 24), (12, 7.5), text, BLUE)
     for start, end, name in ((15, 29, "dots"), (41, 58, "flash_softmax"), (70, 85, "add_mix")):
         arrow(axes, (start, 24), (end, 24))
@@ -143,7 +143,7 @@ def step() -> Figure:
 
 
 @figure(
-    "A timeline of two buffers. While the block computes on one square of keys and values, the "
+    "A timeline of two buffers. While the block computes on one tile of keys and values, the "
     "next is copied into the other buffer. A barrier separates the steps."
 )
 def buffers(steps: int) -> Figure:
@@ -169,7 +169,7 @@ def buffers(steps: int) -> Figure:
     return drawn
 
 
-@figure("A strip on the diagonal, with the pairs that the causal mask keeps in colour.")
+@figure("A row block on the diagonal, with the pairs that the causal mask keeps in colour.")
 def mask(first_query: int, first_key: int, transposed: bool = False) -> Figure:
     drawn, axes = canvas(2.7)
     names, firsts = ["query", "key"], [first_query, first_key]
@@ -188,7 +188,7 @@ def mask(first_query: int, first_key: int, transposed: bool = False) -> Figure:
     return drawn
 
 
-@figure("Matrices of attention weights side by side, with the edges of the squares dashed.")
+@figure("Matrices of attention weights side by side, with the edges of the tiles dashed.")
 def weights(matrices: Mapping[str, np.ndarray]) -> Figure:
     drawn, axes = canvas(3.7, 1, len(matrices), squeeze=False)
     for panel, (title, matrix) in zip(axes[0], matrices.items(), strict=True):
@@ -202,7 +202,7 @@ def weights(matrices: Mapping[str, np.ndarray]) -> Figure:
 
 
 @figure(
-    "The squares twice. For the queries' gradients a block goes along a row, up to the diagonal. "
+    "The tiles twice. For the queries' gradients a block goes along a row, up to the diagonal. "
     "For the keys' and values' it goes down a column, from the diagonal."
 )
 def owners(T: int) -> Figure:

@@ -118,7 +118,7 @@ def warp_reads(k: int) -> Figure:
 
 
 @figure(
-    "A block's square of the output, and the tiles that it needs: they move to the right through "
+    "A block's tile of the output, and the tiles that it needs: they move to the right through "
     "A and downwards through B, one pair at each step."
 )
 def tile_walk(a: np.ndarray, b: np.ndarray, tile: int, top: int, left: int) -> Figure:

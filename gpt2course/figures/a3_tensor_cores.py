@@ -64,7 +64,7 @@ def fragments(owners: np.ndarray, slots: np.ndarray, lane: int) -> Figure:
 
 
 @figure(
-    "A 16 by 16 square in shared memory is 32 chunks of 16 bytes. Each lane supplies the address "
+    "A 16 by 16 fragment in shared memory is 32 chunks of 16 bytes. Each lane supplies the address "
     "of one chunk, and each chunk is dealt out to four lanes, two numbers to each."
 )
 def ldmatrix() -> Figure:
@@ -129,16 +129,16 @@ def staging(owners: np.ndarray) -> Figure:
             _patch(axes, corner, (run * wide, high), colour, edgecolor="white", linewidth=0.6)
         for j in range(4):
             _patch(axes, (left + 16 * wide * j, 6), (16 * wide, 16 * high), linewidth=0.8)
-    caption = "four squares of 16 × 16 outputs; in bf16, each is one 32-byte sector wide"
+    caption = "four fragments of 16 × 16 outputs; in bf16, each is one 32-byte sector wide"
     label(axes, 50, 26.5, caption, fontsize=11)
     return drawn
 
 
 @figure(
     "A block's 128 by 128 outputs are shared by four warps. At one step along the depth, a warp "
-    "loads a column of four squares of a and a row of four squares of b, and makes 16 products."
+    "loads a column of four fragments of a and a row of four fragments of b, and makes 16 products."
 )
-def warp_squares(depth: int, warp: int, k: int) -> Figure:
+def warp_fragments(depth: int, warp: int, k: int) -> Figure:
     side, steps, step = 5.6, depth // 16, k // 16
     x, y = 19 + side * steps, 10 + side * steps
     drawn, axes = sheet(y + 8 * side + 2)
@@ -197,8 +197,8 @@ def pipeline(slices: int, buffers: int) -> Figure:
 
 
 @figure(
-    "Two orders of the blocks over the output. The first sixteen in row order need one strip of A "
-    "and sixteen of B. In a band they make a compact patch, which needs far fewer strips."
+    "Two orders of the blocks over the output. The first sixteen in row order need one panel of A "
+    "and sixteen of B. In a band they make a compact patch, which needs far fewer panels."
 )
 def bands(band: int, running: int = 16) -> Figure:
     drawn, axes = sheet(36)
@@ -213,8 +213,8 @@ def bands(band: int, running: int = 16) -> Figure:
         _patch(axes, (left - 2.4, 9), (1.6, side * down), tint(BLUE, 0.6), linewidth=0.7)
         _patch(axes, (left, 6.6), (side * across, 1.6), tint(ORANGE, 0.6), linewidth=0.7)
         name = "by rows" if height == 1 else f"in bands of {band}"
-        label(axes, left + 20.5, 3, f"{name}: {down} + {across} strips", fontweight="bold")
-    label(axes, 50, 33.5, "blue: the strips of A that they read      orange: of B", fontsize=11)
+        label(axes, left + 20.5, 3, f"{name}: {down} + {across} panels", fontweight="bold")
+    label(axes, 50, 33.5, "blue: the panels of A that they read      orange: of B", fontsize=11)
     return drawn
 
 

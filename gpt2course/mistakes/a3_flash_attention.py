@@ -22,7 +22,7 @@ MISTAKES = [
     (SOFTMAX, "the kernel has four", ["+ row_of(i)", "+ threadIdx.x / 4 + 8 * half_of(i)"]),
     (GRADIENTS, "treats the rows as queries", ["= transposed ?", "= false ?"]),
     (GRADIENTS, "`lse` is indexed by the row", ["lse[query]", "lse[row_of(i)]"]),
-    (GRADIENTS, "place in the strip", ["lse[query]", "lse[first_query + query]"]),
+    (GRADIENTS, "place in the row block", ["lse[query]", "lse[first_query + query]"]),
     (GRADIENTS, "gradient of the score", ["delta[query]) * SCALE", "delta[query])"]),
     (GRADIENTS, "use the unmasked ones", ["= scores[i] * (dw", "= weight * (dw"]),
     (GRADIENTS, "left as it came", ["dweights[i] = ", f"if ({SEEN}) dweights[i] = "]),

@@ -1,5 +1,4 @@
 // Built from the notebook A3/06_flash_attention. Change it there, not here.
-#include "strip_products.cuh"
 #include "query_side.cuh"
 #include "flash_gradients.cuh"
 

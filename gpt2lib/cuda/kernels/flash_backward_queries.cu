@@ -1,5 +1,4 @@
 // Built from the notebook A3/06_flash_attention. Change it there, not here.
-#include "strip_products.cuh"
 #include "query_side.cuh"
 #include "flash_gradients.cuh"
 
@@ -9,7 +8,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) flash_backward_queries(
     __shared__ QuerySide side;
     __shared__ Square spare[2];
     int first = (gridDim.x - 1 - blockIdx.x) * SPAN;
-    // Once they are in registers, the queries' two squares are free to take keys and values.
+    // Once they are in registers, the queries' two tiles are free to take keys and values.
     auto keys = [&](int which) -> Square& { return which ? side.queries : spare[0]; };
     auto values = [&](int which) -> Square& { return which ? side.dout : spare[1]; };
     auto fill = [&](int which, int s) {

@@ -1,6 +1,5 @@
 // Built from the notebook A3/06_flash_attention. Change it there, not here.
-#include "strip_products.cuh"
-#include "strip_memory.cuh"
+#include "flash_tiles.cuh"
 #include "flash_softmax.cuh"
 
 // attention_forward on the tensor cores. A block takes 64 queries, 16 for each warp.

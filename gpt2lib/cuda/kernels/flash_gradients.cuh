@@ -1,12 +1,12 @@
 // Built from the notebook A3/06_flash_attention. Change it there, not here.
-#include "strip.cuh"
+#include "flash.cuh"
 
-// From a strip of dot products to the weights, and to the gradients of those dot products.
+// From a row block of dot products to the weights, and to the gradients of those dot products.
 //   scores:     q . k; they become the attention weights, which are 0 for hidden keys
 //   dweights:   dout . v; they become the gradients of q . k
 //   lse, delta: lse[0] and delta[0] are those of first_query, and so on
 //   transposed: false if the rows are queries and the columns keys; true for the other way round
-//   first_query, first_key: the positions at which the strip starts
+//   first_query, first_key: the positions at which the row block starts
 __device__ __forceinline__ void flash_gradients(
     Strip& scores, Strip& dweights, const float* lse, const float* delta, bool transposed,
     int first_query, int first_key) {

@@ -1,5 +1,5 @@
 // Built from the notebook A3/06_flash_attention. Change it there, not here.
-#include "strip.cuh"
+#include "flash.cuh"
 #include "online_softmax.cuh"
 
 // One step of the online softmax, for 16 queries and 64 keys. The whole warp calls it.
@@ -8,7 +8,7 @@
 //   mixed:   the weighted sums of earlier values; they shrink when a maximum rises
 //   softmax: for this lane's two rows. The four lanes that share a row must agree on its max;
 //            each sums only the weights that it holds
-//   first_query, first_key: the positions of the strip's row 0 and column 0
+//   first_query, first_key: the positions of the row block's row 0 and column 0
 __device__ __forceinline__ void flash_softmax(
     Strip& scores, Strip& mixed, Softmax (&softmax)[2], int first_query, int first_key) {
     float largest[2] = {-INFINITY, -INFINITY}, shrink[2];

@@ -1,6 +1,5 @@
 // Built from the notebook A3/02_reductions. Change it there, not here.
 #include "real.cuh"
-#include "epsilon.cuh"
 #include "warp_sum.cuh"
 
 // Each warp normalises one row: its lanes read 32 neighbouring channels at a time.
@@ -15,7 +14,7 @@ extern "C" __global__ void layernorm_per_warp(
     for (int c = lane; c < C; c += 32) sum += float(x[c]);
     float mean = warp_sum(sum) / C;
     for (int c = lane; c < C; c += 32) squares += (float(x[c]) - mean) * (float(x[c]) - mean);
-    float rstd = rsqrtf(warp_sum(squares) / C + EPS);
+    float rstd = rsqrtf(warp_sum(squares) / C + 1e-5f);
     for (int c = lane; c < C; c += 32) {
         out[c] = real((float(x[c]) - mean) * rstd * float(weight[c]) + float(bias[c]));
     }

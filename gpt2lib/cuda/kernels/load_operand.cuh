@@ -19,7 +19,7 @@ __device__ Operand load_squares(const AnyTile& tile, int line, int place, bool d
     return {{a, b, c, d}};
 }
 
-// The 16 x 16 square whose corner is tile[row, column], as the left or the right operand of mma.
+// The 16 x 16 fragment whose corner is tile[row, column], as the left or the right operand of mma.
 template <int R, int C, bool T>
 __device__ Operand load_left(const Tile<R, C, T>& tile, int row, int column) {
     return load_squares(tile, T ? column : row, T ? row : column, !T, T);

@@ -2,7 +2,7 @@
 #include "product.cuh"
 #include "load_tile.cuh"
 
-// out = A @ B + bias. A block computes one TILE x TILE square of out, an element for each thread.
+// out = A @ B + bias. A block computes one TILE x TILE tile of out, an element for each thread.
 //   out:  (M, N), written, or added to if `accumulate`
 //   a, b: A (M, K) and B (K, N), stored as A_TRANSPOSED and B_TRANSPOSED say
 //   bias: (N,), or null

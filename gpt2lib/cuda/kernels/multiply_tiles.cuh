@@ -8,7 +8,7 @@ using TileA = Tile<BLOCK, DEPTH, A_TRANSPOSED>;
 using TileB = Tile<DEPTH, BLOCK, B_TRANSPOSED>;
 
 // Add one slice's products to this warp's 64 x 64 outputs, whose corner in the block is
-// [top, left]. sums[i][j] is the square with its corner at [top + 16 * i, left + 16 * j].
+// [top, left]. sums[i][j] is the fragment with its corner at [top + 16 * i, left + 16 * j].
 __device__ __forceinline__ void multiply_tiles(
     Sums (&sums)[4][4], const TileA& a, const TileB& b, int top, int left) {
     #pragma unroll

@@ -1,6 +1,5 @@
 // Built from the notebook A3/02_reductions. Change it there, not here.
 #include "row.cuh"
-#include "epsilon.cuh"
 #include "block_sum.cuh"
 
 // Layer norm of the row that the block holds. Every thread of the block calls it.

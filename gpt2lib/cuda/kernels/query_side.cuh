@@ -1,5 +1,5 @@
 // Built from the notebook A3/06_flash_attention. Change it there, not here.
-#include "strip_memory.cuh"
+#include "flash_tiles.cuh"
 
 // All that the backward pass needs of 64 queries, in shared memory.
 struct QuerySide {

@@ -1,6 +1,8 @@
 // Built from the notebook A3/02_reductions. Change it there, not here.
 #include "pack.cuh"
 
+constexpr float EPS = 1e-5f;  // added to the variance, as in A1
+
 // A block holds a row of C channels, one pack in each thread. A block is whole warps, so its
 // last threads may have no channels. They load zeros, and store nothing.
 __device__ bool has_channels(int C) { return threadIdx.x * PACK < C; }
