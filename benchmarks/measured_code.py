@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gpt2course import cuda_cells
+from gpt2course.course import cuda_cells
 
 ROOT = Path(__file__).resolve().parents[1]
 # Besides benchmarks/. The rest of gpt2course only fetches data, grades and reports.
@@ -132,7 +132,9 @@ class MeasuredCode:
             return
         self._seen.add(node)
         if isinstance(node, ast.ClassDef):
-            self._methods += [(module, name, x) for x in node.body if isinstance(x, ast.FunctionDef)]
+            self._methods += [
+                (module, name, x) for x in node.body if isinstance(x, ast.FunctionDef)
+            ]
             node.body = [x for x in node.body if not isinstance(x, ast.FunctionDef)]
         self.texts[f"{module.name}.{name}"].append(_text(node))
         self._queue.append((module, node))
