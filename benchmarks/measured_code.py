@@ -1,9 +1,9 @@
 """The code that a measurement ran, found by following names from its entry points.
 
-Nothing is imported or run, so a machine without a GPU gets the same digest. It covers each function,
-constant and class that is reached; of a class's methods, those whose name the reached code mentions;
-and each kernel that a string names, with its headers. It is blind to comments, docstrings, layout,
-annotations, the wording of errors, and which file holds a definition.
+Nothing is imported or run, so a machine without a GPU gets the same digest. It covers each
+function, constant and class that is reached; of a class's methods, those whose name the reached
+code mentions; and each kernel that a string names, with its headers. It is blind to comments,
+docstrings, layout, annotations, the wording of errors, and which file holds a definition.
 """
 
 import ast

@@ -23,9 +23,9 @@ def forget_library() -> None:
 
 def compile_warnings(file: str, bf16: int) -> list[tuple[int, str]]:
     """Compile a CUDA file of the library, without launching it."""
-    from gpt2lib.cuda import simulator
+    from gpt2lib.cuda import launch
 
-    return simulator.compile_warnings(file, BF16=bf16)
+    return launch.compile_warnings(file, BF16=bf16)
 
 
 def warm_simulator() -> None:

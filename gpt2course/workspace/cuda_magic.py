@@ -52,7 +52,7 @@ class LiveCells:
                 self.refresh()
             return
 
-        from gpt2lib.cuda.simulator import compile_warnings
+        from gpt2lib.cuda.launch import compile_warnings
         from ptxsim import CompileError
 
         files = self._files | {file: cuda_cells.with_first_line(cell, f"// {file}")}

@@ -2,8 +2,7 @@
 """The launcher of the fused classifier."""
 
 from gpt2lib.cuda.arrays import Array
-from gpt2lib.cuda.launch import blocks_for, launch
-from gpt2lib.cuda.shapes import packs_in
+from gpt2lib.cuda.launch import blocks_for, launch, packs_in
 
 
 def classifier(

@@ -1,7 +1,12 @@
-"""The GPU, if there is one that CuPy can use."""
+"""The GPU, if there is one that CuPy can use: its memory, its precisions and its peak."""
 
 import functools
+import re
+import warnings
 from dataclasses import dataclass
+
+# The makers' TFLOP/s for dense bf16, by a part of the card's name, the most particular first.
+_PEAKS = {"H100 PCIe": 756, "H100 NVL": 835, "H200 NVL": 835, "H100": 989, "H200": 989, "A100": 312}
 
 
 @dataclass(frozen=True)
@@ -40,3 +45,26 @@ def free_memory() -> int:
     pool.free_all_blocks()
     free = cupy.cuda.runtime.memGetInfo()[0]
     return int(min(free, pool.get_limit() - pool.total_bytes()) if pool.get_limit() else free)
+
+
+def bf16_peak(card_name: str) -> float | None:
+    """FLOP/s, or None for a card that is not listed."""
+    for part, peak in _PEAKS.items():
+        if re.search(rf"{part}(?!\d)", card_name):  # an RTX A1000 is no A100
+            return peak * 1e12
+    return None
+
+
+def choose_precision(wanted: str | None, card: Card | None) -> str:
+    """`card` is None on ptxsim."""
+    if wanted not in (None, "fp32", "bf16"):
+        raise ValueError(f"precision must be 'fp32' or 'bf16', not {wanted!r}")
+    if wanted != "fp32" and card is not None and not card.has_bf16:
+        major, minor = card.capability
+        warnings.warn(
+            f"training in fp32: the {card.name} has compute capability {major}.{minor}, and the "
+            "bf16 kernels need the bf16 tensor cores and cp.async of 8.0 or later",
+            stacklevel=3,
+        )
+        return "fp32"
+    return wanted or "bf16"

@@ -2,8 +2,7 @@
 """Launchers of the kernels that treat every element alike: the residual and GELU."""
 
 from gpt2lib.cuda.arrays import Array
-from gpt2lib.cuda.launch import blocks_for, launch
-from gpt2lib.cuda.shapes import packs_in, require_alike
+from gpt2lib.cuda.launch import blocks_for, launch, packs_in, require_alike
 
 THREADS = 256  # in each block: eight whole warps
 

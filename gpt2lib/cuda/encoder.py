@@ -4,9 +4,8 @@
 import numpy as np
 
 from gpt2lib.cuda.arrays import Array
-from gpt2lib.cuda.launch import blocks_for, launch
+from gpt2lib.cuda.launch import blocks_for, launch, packs_in
 from gpt2lib.cuda.matmul import bias_backward
-from gpt2lib.cuda.shapes import packs_in
 
 
 def encoder_forward(out: Array, tokens: Array, wte: Array, wpe: Array) -> None:

@@ -1,7 +1,7 @@
 # Built from the notebook A3/06_flash_attention. Change it there, not here.
 """Launchers of flash attention on the tensor cores: bf16, with heads of 64 channels."""
 
-from gpt2lib.cuda.arrays import Array, bfloat16
+from gpt2lib.cuda.arrays import Array, is_bfloat16
 from gpt2lib.cuda.attention import attention_delta, head_size
 from gpt2lib.cuda.launch import blocks_for, launch
 
@@ -9,7 +9,7 @@ SPAN = 64
 
 
 def suits_flash(out: Array, lse: Array) -> bool:
-    return bool(out.dtype == bfloat16 and head_size(out, lse) == SPAN)
+    return is_bfloat16(out) and head_size(out, lse) == SPAN
 
 
 def flash_grid(out: Array, lse: Array) -> tuple[int, int, int]:

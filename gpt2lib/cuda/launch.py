@@ -1,45 +1,34 @@
 """Launching a kernel by its name: on the GPU for CuPy arrays, on ptxsim for numpy arrays."""
 
+from __future__ import annotations
+
+import contextlib
+import dataclasses
 import functools
+import hashlib
+import io
 import os
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpt2lib.cuda import sources
-from gpt2lib.cuda.arrays import is_bfloat16
-from gpt2lib.cuda.simulator import KernelBug, simulate, watch
+from gpt2lib.cuda.arrays import Array, is_bfloat16
 
-if TYPE_CHECKING:
-    from ptxsim import Report
-
-__all__ = ["KernelBug", "blocks_for", "launch", "watch"]
+if TYPE_CHECKING:  # training on a GPU needs no ptxsim
+    import ptxsim
 
 Size = int | tuple[int, ...]
-
-
-def blocks_for(count: int, per_block: int) -> int:
-    """The fewest blocks that cover `count` items."""
-    return (count + per_block - 1) // per_block
-
-
-@functools.lru_cache(maxsize=1024)
-def _raw_kernel(name: str, options: tuple[str, ...], shared_mem: int, drafts: str | None) -> Any:
-    """`drafts` is here only so that another folder of drafts is another entry of the cache."""
-    import cupy
-
-    sources.require_written(f"{name}.cu")
-    source = sources.joined(sources.needed(f"{name}.cu"))
-    kernel = cupy.RawKernel(source, name, (*sources.nvrtc_options(), *options))
-    if shared_mem:
-        kernel.max_dynamic_shared_size_bytes = shared_mem
-    return kernel
+PACK_BYTES = 16
 
 
 def launch(
     name: str, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0, **defines: int
-) -> "Report | None":
+) -> ptxsim.Report | None:
     """Run the kernel in kernels/NAME.cu. ptxsim returns a report, or raises KernelBug.
 
     A Python float is passed as a float, and None as a null pointer. The kernel is compiled with
@@ -57,7 +46,172 @@ def launch(
     args = tuple(np.float32(arg) if isinstance(arg, float) else arg for arg in args)
     if all(simulated):
         sources.require_written(f"{name}.cu")
-        return simulate(name, grid, block, args, shared_mem, options)
+        return _simulate(name, grid, block, args, shared_mem, options)
     kernel = _raw_kernel(name, options, shared_mem, os.environ.get(sources.DRAFTS))
     kernel(grid, block, args, shared_mem=shared_mem)
     return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _raw_kernel(name: str, options: tuple[str, ...], shared_mem: int, drafts: str | None) -> Any:
+    """`drafts` is here only so that another folder of drafts is another entry of the cache."""
+    import cupy
+
+    sources.require_written(f"{name}.cu")
+    source = sources.joined(sources.needed(f"{name}.cu"))
+    kernel = cupy.RawKernel(source, name, (*sources.nvrtc_options(), *options))
+    if shared_mem:
+        kernel.max_dynamic_shared_size_bytes = shared_mem
+    return kernel
+
+
+# Sizes. A kernel gets bare addresses and can check nothing, so its launcher does.
+
+
+def blocks_for(count: int, per_block: int) -> int:
+    """The fewest blocks that cover `count` items."""
+    return (count + per_block - 1) // per_block
+
+
+def packs_in(count: int, array: Array) -> int:
+    """How many 128-bit packs hold `count` of this array's numbers."""
+    per_pack = PACK_BYTES // array.itemsize
+    if count % per_pack:
+        raise ValueError(
+            f"this kernel moves {per_pack} {array.dtype} numbers at a time, "
+            f"so it needs a multiple of {per_pack}, not {count}"
+        )
+    return count // per_pack
+
+
+def require_alike(*arrays: Array) -> None:
+    if len({(array.shape, array.dtype) for array in arrays}) > 1:
+        kinds = ", ".join(f"{array.dtype} {array.shape}" for array in arrays)
+        raise ValueError(f"these arrays must have one shape and type, but are {kinds}")
+
+
+def as_rows(array: Array) -> Array:
+    """(B, T, C) seen as (B * T, C)."""
+    return array.reshape(-1, array.shape[-1])
+
+
+def product_sizes(
+    out: Array, a: Array, b: Array, a_transposed: bool, b_transposed: bool
+) -> tuple[int, int, int]:
+    """M, N and K of out = A @ B, where `a` and `b` are A and B or their transposes."""
+    M, K = a.shape[::-1] if a_transposed else a.shape
+    inner, N = b.shape[::-1] if b_transposed else b.shape
+    if inner != K or out.shape != (M, N) or a.dtype != b.dtype:
+        raise ValueError(
+            f"{a.dtype} ({M}, {K}) times {b.dtype} ({inner}, {N}) does not give {out.shape}"
+        )
+    return M, N, K
+
+
+def require_tensor_core_operands(out: Array, a: Array, b: Array) -> None:
+    if not is_bfloat16(a):
+        raise ValueError(f"the tensor-core kernel multiplies bfloat16, not {a.dtype}")
+    for array in (out, a, b):
+        packs_in(array.shape[1], a)
+
+
+# On ptxsim, where a finding is an error.
+
+_watchers: ContextVar[tuple[tuple[str | None, list[ptxsim.Report]], ...]]
+_watchers = ContextVar("watchers", default=())
+
+
+class KernelBug(RuntimeError):
+    """ptxsim found a bug, so the numbers cannot be trusted. `.report` shows the source."""
+
+    def __init__(self, report: ptxsim.Report) -> None:
+        lines = report.source.split("\n")
+        told = [f"{f}\n    {lines[f.line - 1].strip()}" for f in report.findings[:3]]
+        super().__init__(f"in {report.name}:\n" + "\n".join(told))
+        self.report = report
+
+
+@contextlib.contextmanager
+def watch(focus: str | None = None) -> Iterator[list[ptxsim.Report]]:
+    """Collect the report of each simulated launch, with its findings, which then do not raise.
+
+    A report counts the lines of the kernel's own file, or of `focus` if the kernel includes that.
+    """
+    reports: list[ptxsim.Report] = []
+    token = _watchers.set((*_watchers.get(), (focus, reports)))
+    try:
+        yield reports
+    finally:
+        _watchers.reset(token)
+
+
+@functools.cache
+def _header_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="gpt2lib-headers-")
+
+
+def _arranged(file: str, focus: str | None, options: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """A source that starts with `focus`, line for line, and options that supply the rest."""
+    files = sources.needed(file)
+    start = files.index(focus if focus in files else file)
+    before = sources.joined(files[:start]).encode()
+    header = Path(_header_folder().name, f"{hashlib.sha256(before).hexdigest()[:16]}.h")
+    if not header.exists():
+        header.write_bytes(before)
+    source = "\n".join(sources.body(name) for name in files[start:])
+    return source, (*options, f"--pre-include={header}")
+
+
+@functools.lru_cache(maxsize=256)
+def _kernel(
+    source: str, name: str, options: tuple[str, ...], compiler: str | None
+) -> ptxsim.Kernel:
+    import ptxsim
+
+    with contextlib.redirect_stderr(io.StringIO()):  # the cell has shown its warnings already
+        return ptxsim.Kernel(source, name, options, compiler=compiler)
+
+
+def _simulate(
+    name: str,
+    grid: tuple[int, ...],
+    block: tuple[int, ...],
+    args: tuple[Any, ...],
+    shared_mem: int,
+    options: tuple[str, ...],
+) -> ptxsim.Report:
+    watchers = _watchers.get()
+    focus = next((focus for focus, _ in reversed(watchers) if focus), None)
+    source, options = _arranged(f"{name}.cu", focus, options)
+    kernel = _kernel(source, name, options, os.environ.get("PTXSIM_COMPILER"))
+    kernel.max_dynamic_shared_size_bytes = shared_mem or None
+    report = kernel(grid, block, args, shared_mem)
+    if focus is None:  # show the cell as it was written, with its includes
+        report = dataclasses.replace(report, source=sources.read(f"{name}.cu"))
+    for _, reports in watchers:
+        reports.append(report)
+    if report.findings and not watchers:
+        raise KernelBug(report)
+    return report
+
+
+def compile_warnings(file: str, **defines: int) -> list[tuple[int, str]]:
+    """Compile a .cu or .cuh file: its warnings, each with its line. Raises ptxsim.CompileError."""
+    from ptxsim.compiler import compile_to_ptx
+
+    source, options = _arranged(file, None, [f"-D{k}={v}" for k, v in defines.items()])
+    entry = Path(file).stem
+    if file.endswith(".cuh"):
+        entry = "no_kernel"
+        source += f'\nextern "C" __global__ void {entry}() {{}}\n'
+    lines = source.split("\n")
+
+    def for_includers(line: int, message: str) -> bool:
+        """A header's unindented constant is there for other files to use."""
+        unused = "never referenced" in message or "unused" in message
+        return (
+            unused and file.endswith(".cuh") and not lines[line - 1].startswith((" ", "\t", "__"))
+        )
+
+    found = [(w.line, w.message) for w in compile_to_ptx(source, entry, options).warnings]
+    return [(line, text) for line, text in found if line and not for_includers(line, text)]

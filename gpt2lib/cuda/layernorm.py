@@ -1,10 +1,8 @@
 # Built from the notebook A3/02_reductions. Change it there, not here.
-"""Launchers of layer norm: forward, fused with the residual, and backward."""
+"""Launchers of layer norm's two passes, and of the sum across blocks that ends the second."""
 
 from gpt2lib.cuda.arrays import Array, scratch
-from gpt2lib.cuda.launch import blocks_for, launch
-from gpt2lib.cuda.partials import add_partials
-from gpt2lib.cuda.shapes import as_rows, packs_in
+from gpt2lib.cuda.launch import as_rows, blocks_for, launch, packs_in
 
 FORWARD_ROWS = 2  # for each block
 
@@ -39,6 +37,13 @@ def residual_layernorm_forward(
     N, C = as_rows(x).shape
     args = total, out, mean, rstd, x, branch, weight, bias, N, C
     launch("residual_layernorm_forward", blocks_for(N, FORWARD_ROWS), row_threads(x), args)
+
+
+def add_partials(total: Array, partials: Array) -> None:
+    """total += partials.sum(axis=0), in float32 and in a fixed order."""
+    rows, C = len(partials), total.size
+    warps = min(blocks_for(rows, 8), 32)
+    launch("add_partials", blocks_for(C, 32), (32, warps), (total, partials, rows, C))
 
 
 # The backward pass leaves two rows of partial sums for each block, so it has fewer blocks: as many

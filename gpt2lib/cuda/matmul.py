@@ -1,12 +1,13 @@
 # Built from the notebook A3/03_matmul. Change it there, not here.
-"""Launchers of the tiled matrix product and of the bias gradient."""
+"""Matrix products, tiled and on the tensor cores, and a linear layer's two passes."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from gpt2lib.cuda.arrays import Array, scratch
-from gpt2lib.cuda.launch import blocks_for, launch
-from gpt2lib.cuda.partials import add_partials
-from gpt2lib.cuda.shapes import as_rows, packs_in, product_sizes
+from gpt2lib.cuda.launch import as_rows, blocks_for, launch, packs_in, product_sizes
+from gpt2lib.cuda.layernorm import add_partials
 
 TILE = 32
 
@@ -45,3 +46,29 @@ def bias_backward(dbias: Array, dout: Array) -> None:
     partials = scratch(dout, (down, C))
     launch("bias_backward", (across, down), 32, (partials, dout, N, C, each))
     add_partials(dbias, partials)
+
+
+Product = Callable[..., None]  # any function with the arguments of matmul_tiled
+
+
+def matmul_forward(
+    out: Array, x: Array, weight: Array, bias: Array | None, product: Product
+) -> None:
+    """out (B, T, OC) = x (B, T, C) @ weight.T + bias."""
+    product(as_rows(out), as_rows(x), weight, bias, b_transposed=True)
+
+
+def matmul_backward(
+    dx: Array,
+    dweight: Array,
+    dbias: Array | None,
+    dout: Array,
+    x: Array,
+    weight: Array,
+    product: Product,
+) -> None:
+    """dx is written. dweight and dbias are float32, and accumulate."""
+    if dbias is not None:
+        bias_backward(dbias, dout)
+    product(as_rows(dx), as_rows(dout), weight)
+    product(dweight, as_rows(dout), as_rows(x), a_transposed=True, accumulate=True)

@@ -1,32 +1,35 @@
 """GPT-2 on the device as one object: it owns the buffers, checks its input, and runs the passes."""
 
 import math
+import os
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpt2lib import cpu
-from gpt2lib.announcing import BlockDone, announcing
+from gpt2lib.announcing import BlockDone
 from gpt2lib.config import Config
 from gpt2lib.cpu.forward import require_batch
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
-from gpt2lib.cuda import device, memory, own, settings, vendor
-from gpt2lib.cuda.activations import Buffers, Tensors, allocate
-from gpt2lib.cuda.arrays import Array, beside, scratch, to_device, to_host
-from gpt2lib.cuda.backward import gpt2_backward
+from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
+from gpt2lib.cuda import device, memory, sources, vendor
+from gpt2lib.cuda.arrays import Array, beside, bfloat16, scratch, to_device, to_host
 from gpt2lib.cuda.encoder import group_by_token
-from gpt2lib.cuda.forward import gpt2_forward
-from gpt2lib.cuda.graphs import Pass
-from gpt2lib.cuda.lending import lending
+from gpt2lib.cuda.graphs import Pass, Pause, Recording
+from gpt2lib.cuda.memory import Buffers, Tensors, allocate
+from gpt2lib.cuda.ops import Ops, VendorOps, choose_operations, own
 from gpt2lib.cuda.optimiser import AdamW, OptimiserState
-from gpt2lib.cuda.padding import pad_vocabulary
-from gpt2lib.cuda.replays import Replays
-from gpt2lib.cuda.update import gpt2_update
+from gpt2lib.cuda.step import gpt2_backward, gpt2_forward, gpt2_update
 from gpt2lib.files import PathLike
 from gpt2lib.modelfile import load_model, save_model
+
+PRECISIONS = {"fp32": np.dtype(np.float32), "bf16": bfloat16}
+# A grid has at most 65,535 blocks along y and z.
+MAX_SEQUENCES, MAX_TOKENS = 65_535, 65_535 * 32
 
 
 def _nothing(layer: int) -> None:
@@ -71,21 +74,19 @@ class GPT2:
         if recompute not in (0, 1, 2):
             raise ValueError(f"recompute must be 0, 1 or 2, not {recompute!r}")
         self.simulated, self.recompute = card is None, recompute
-        self.precision = settings.choose_precision(precision, card)
-        self.ops_name = settings.choose_operations(ops, self.precision, card)
-        self.ops: Any = own if self.ops_name == "own" else vendor
-        self.tf32 = tf32 and self.ops is vendor and self.precision == "fp32"
-        if self.tf32:
-            self.ops = vendor.with_tf32()
+        self.precision = device.choose_precision(precision, card)
+        self.ops_name = choose_operations(ops, self.precision, card)
+        self.tf32 = tf32 and self.ops_name == "vendor" and self.precision == "fp32"
+        self.ops: Ops = own if self.ops_name == "own" else VendorOps(self.tf32)
         self.graphs, self._chosen_ops = graphs and not self.simulated, self.ops
-        settings.require_channels(config, self.precision)
-        self._dtype = settings.PRECISIONS[self.precision]
+        _require_channels(config, self.precision)
+        self._dtype = PRECISIONS[self.precision]
         needed = memory.state_bytes(config, self._dtype, optimiser)
         if card and needed > device.free_memory():
             raise memory.model_too_large(config, needed, device.free_memory())
 
         flat_params = cpu.GPT2(config, flat_params, ops="plain", seed=seed).flat_params
-        self.config, flat_params = pad_vocabulary(config, flat_params)
+        self.config, flat_params = memory.pad_vocabulary(config, flat_params)
         masters = to_device(flat_params) if card else flat_params.copy()
         self.weights = masters.astype(self._dtype, copy=False)
         self.flat_params: Array = masters if optimiser else None
@@ -181,7 +182,7 @@ class GPT2:
     def _checked(self, ids: np.ndarray, what: str) -> np.ndarray:
         ids = np.asarray(ids)
         require_batch(ids, self.config, what)
-        settings.require_grid(*ids.shape)
+        _require_grid(*ids.shape)
         return ids.astype(np.int32, order="C")
 
     def _start(self, tokens: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -225,9 +226,11 @@ class GPT2:
 
     def _backward(self, block_done: BlockDone) -> None:
         groups = self._inputs["order"], self._inputs["starts"]
-        # Only attention borrows, and the first product has finished with the logits by then.
-        with announcing(self, block_done), lending(self.acts["logits"]):
-            gpt2_backward(self.grads, self._buffers, self.params, groups, self.recompute, self.ops)
+        # The first product has finished with the logits before any attention runs.
+        with vendor.cudnn_workspace(self.acts["logits"]):
+            gpt2_backward(
+                self.grads, self._buffers, self.params, groups, self.recompute, self.ops, block_done
+            )
 
     def _drop_buffers(self) -> None:
         self._buffers = Buffers({}, [], {})
@@ -255,3 +258,72 @@ class GPT2:
             self._drop_buffers()
             traceback.clear_frames(error.__traceback__)  # or they would hold on to the memory
             raise memory.batch_too_large(*sizes, device.free_memory()) from None
+
+
+class Replays:
+    """A pass runs plainly once, which compiles and plans all that it needs. Then it is recorded.
+
+    Recordings hold addresses, so new buffers need new `Replays`.
+    """
+
+    def __init__(self) -> None:
+        self._recordings: dict[Hashable, Recording | None] = {}
+        self._usable = True
+
+    def run(self, name: Hashable, work: Pass, pause: Pause) -> None:
+        """`name` stands for all that decides which launches `work` makes."""
+        key = name, os.environ.get(sources.DRAFTS)  # a notebook's cell may have changed a kernel
+        if key in self._recordings and not self._recordings[key] and self._usable:
+            self._recordings[key] = self._record(work)
+        if recording := self._recordings.get(key):
+            recording.replay(pause)
+        else:
+            work(pause)
+            self._recordings[key] = None
+
+    def _record(self, work: Pass) -> Recording | None:
+        import cupy
+
+        # The pool keeps free blocks apart for each stream, so the recording could not use these.
+        cupy.get_default_memory_pool().free_all_blocks()
+        try:
+            return Recording(work)
+        except RuntimeError as error:
+            self._usable = False
+            warnings.warn(
+                f"going on without CUDA graphs. Does the pass read a number back? ({error})",
+                stacklevel=2,
+            )
+            return None
+
+
+def rehearse(config: Config, B: int, T: int, **options: Any) -> None:
+    """Compile and plan all that a step needs, before the model's weights are there.
+
+    It takes a step with one block of zeros. Bad settings are left for the real model to report.
+    """
+    config = replace(config, L=1)
+    zeros = np.zeros(total_size(parameter_shapes(config)), np.float32)
+    with suppress(ValueError, MemoryError), warnings.catch_warnings(action="ignore"):
+        model, tokens = GPT2(config, zeros, **options), np.zeros((B, T), np.int32)
+        model.forward_backward(tokens, tokens)
+        model.update(0.0)
+        del model
+    device.free_memory()  # which empties the pool
+
+
+def _require_channels(config: Config, precision: str) -> None:
+    most = 1024 * 16 // PRECISIONS[precision].itemsize  # one block holds a row of layer norm
+    if config.C % 8 or most < config.C:
+        raise ValueError(
+            f"the CUDA kernels need C to be a multiple of 8 and, in {precision}, at most {most}; "
+            f"this model has C={config.C}. The CPU model takes any C"
+        )
+
+
+def _require_grid(B: int, T: int) -> None:
+    if B > MAX_SEQUENCES or B * T > MAX_TOKENS:
+        raise ValueError(
+            f"one pass takes at most {MAX_SEQUENCES:,} sequences and {MAX_TOKENS:,} tokens, "
+            f"not B={B}, T={T}; accumulate the gradients of smaller batches"
+        )

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpt2lib.cuda.arrays import Array, scratch, to_host
-from gpt2lib.cuda.launch import blocks_for, launch
-from gpt2lib.cuda.shapes import packs_in
+from gpt2lib.cuda.launch import blocks_for, launch, packs_in
 
 NORM_BLOCKS = 1024  # the same on every card, and so is the order of the additions
 

@@ -4,9 +4,8 @@
 import numpy as np
 
 from gpt2lib.cuda.arrays import Array, scratch
-from gpt2lib.cuda.launch import blocks_for, launch
+from gpt2lib.cuda.launch import blocks_for, launch, product_sizes, require_tensor_core_operands
 from gpt2lib.cuda.matmul import layout
-from gpt2lib.cuda.shapes import product_sizes, require_tensor_core_operands
 
 BLOCK, DEPTH, BAND = 128, 64, 8  # as in the kernel
 SHARED_BYTES = 2 * 2 * BLOCK * DEPTH * 2  # two slices of two tiles, in bf16

@@ -1,69 +1,231 @@
-"""The operations of a training step, with products by cuBLASLt and attention by cuDNN."""
+"""Calling NVIDIA's libraries on our arrays: cuBLASLt for products, and cuDNN for attention.
+
+Each is imported when it is first used, since a machine may have one, both or neither.
+"""
 
 import functools
 import importlib
-from types import SimpleNamespace
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
-from gpt2lib.cuda import linear, own
-from gpt2lib.cuda.arrays import Array, bfloat16
+import numpy as np
+
+from gpt2lib.cuda.arrays import Array, is_bfloat16
 from gpt2lib.cuda.attention import head_size
-
-_MODULES = {"cuBLASLt": "gpt2lib.cuda.cublaslt", "cuDNN": "gpt2lib.cuda.cudnn_attention"}
-
-
-@functools.cache
-def _library(name: str) -> Any:
-    return importlib.import_module(_MODULES[name])
+from gpt2lib.cuda.column_major import cublaslt_call
+from gpt2lib.cuda.launch import product_sizes
 
 
 @functools.cache
 def missing() -> dict[str, str]:
     """The libraries that do not load here, each with the reason."""
     reasons = {}
-    for name in _MODULES:
+    for name, load in (("cuBLASLt", _cublaslt_handle), ("cuDNN", _cudnn_handle)):
         try:
-            _library(name).handle()
+            load()
         except Exception as error:  # each loader has exceptions of its own
             reasons[name] = f"{type(error).__name__}: {error}".splitlines()[0]
     return reasons
 
 
-def _product(*arrays: Any, **layout: bool) -> None:
-    _library("cuBLASLt").matmul_cublaslt(*arrays, **layout)
+# cuBLASLt, through nvmath's bindings.
+
+WORKSPACE_BYTES = 32 << 20
+_ZERO, _ONE = np.zeros(1, np.float32), np.ones(1, np.float32)
 
 
-matmul_forward = functools.partial(linear.matmul_forward, product=_product)
-matmul_backward = functools.partial(linear.matmul_backward, product=_product)
+@functools.cache
+def _cublaslt_handle() -> int:
+    from nvmath.bindings import cublasLt
+
+    return int(cublasLt.create())
 
 
-def _suits_cudnn(out: Array, lse: Array) -> bool:
-    HS = head_size(out, lse)
-    return bool(out.dtype == bfloat16 and HS % 8 == 0 and HS <= 128 and lse.shape[2] > 1)
+@functools.cache
+def _cublaslt_workspace() -> Array:
+    import cupy
+
+    return cupy.empty(WORKSPACE_BYTES, np.uint8)
 
 
-# Both kinds of attention keep the same lse, so either can follow the other.
-def attention_forward(out: Array, lse: Array, qkv: Array) -> None:
-    if not (_suits_cudnn(out, lse) and _library("cuDNN").try_forward(out, lse, qkv)):
-        own.attention_forward(out, lse, qkv)
+def _set(operation: int, attribute: str, value: Any, dtype: type) -> None:
+    from nvmath.bindings import cublasLt
+
+    held: np.ndarray = np.array([value], dtype)
+    name = cublasLt.MatmulDescAttribute[attribute]
+    cublasLt.matmul_desc_set_attribute(operation, name, held.ctypes.data, held.nbytes)
 
 
-def attention_backward(dqkv: Array, dout: Array, out: Array, lse: Array, qkv: Array) -> None:
-    if not (_suits_cudnn(out, lse) and _library("cuDNN").try_backward(dqkv, dout, out, lse, qkv)):
-        own.attention_backward(dqkv, dout, out, lse, qkv)
+@functools.cache
+def _operation(transa: bool, transb: bool, has_bias: bool, tf32: bool) -> int:
+    from nvmath import CudaDataType
+    from nvmath.bindings import cublas, cublasLt
+
+    arithmetic = cublas.ComputeType["COMPUTE_32F_FAST_TF32" if tf32 else "COMPUTE_32F"]
+    operation = cublasLt.matmul_desc_create(arithmetic, CudaDataType.CUDA_R_32F)
+    _set(operation, "TRANSA", transa, np.int32)
+    _set(operation, "TRANSB", transb, np.int32)
+    if has_bias:
+        _set(operation, "EPILOGUE", cublasLt.Epilogue.BIAS, np.uint32)
+    return int(operation)
 
 
-def with_tf32() -> SimpleNamespace:
-    """These operations, with float32 products on the tensor cores."""
-    product = functools.partial(_product, tf32=True)
-    ops = SimpleNamespace(**{name: getattr(own, name) for name in own.__all__})
-    ops.matmul_forward = functools.partial(linear.matmul_forward, product=product)
-    ops.matmul_backward = functools.partial(linear.matmul_backward, product=product)
-    return ops
+@functools.cache
+def _matrix(dtype: np.dtype, rows: int, columns: int, leading: int, transposed: bool) -> int:
+    from nvmath import CudaDataType
+    from nvmath.bindings import cublasLt
+
+    kind = CudaDataType[{"bfloat16": "CUDA_R_16BF", "float32": "CUDA_R_32F"}[dtype.name]]
+    rows, columns = (columns, rows) if transposed else (rows, columns)
+    return int(cublasLt.matrix_layout_create(kind, rows, columns, leading))
 
 
-def __getattr__(name: str) -> Any:
-    """Every other operation is the book's own."""
-    if name in own.__all__:
-        return getattr(own, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def matmul_cublaslt(
+    out: Array,
+    a: Array,
+    b: Array,
+    bias: Array | None = None,
+    a_transposed: bool = False,
+    b_transposed: bool = False,
+    accumulate: bool = False,
+    tf32: bool = False,
+) -> None:
+    """As matmul_tiled. The library's first heuristic picks the algorithm, so runs repeat."""
+    import cupy
+    from nvmath.bindings import cublasLt
+
+    product_sizes(out, a, b, a_transposed, b_transposed)
+    call = cublaslt_call(a, b, a_transposed, b_transposed)
+    operation = _operation(call.transa, call.transb, bias is not None, tf32)
+    if bias is not None:
+        _set(operation, "BIAS_POINTER", bias.data.ptr, np.uint64)
+    result = out.data.ptr, _matrix(out.dtype, call.m, call.n, call.ldc, False)
+    cublasLt.matmul(
+        _cublaslt_handle(),
+        operation,
+        _ONE.ctypes.data,
+        *(call.A.data.ptr, _matrix(a.dtype, call.m, call.k, call.lda, call.transa)),
+        *(call.B.data.ptr, _matrix(a.dtype, call.k, call.n, call.ldb, call.transb)),
+        (_ONE if accumulate else _ZERO).ctypes.data,
+        *result,  # C, which is added in
+        *result,  # D, which is written
+        0,  # no algorithm is named
+        *(_cublaslt_workspace().data.ptr, WORKSPACE_BYTES),
+        cupy.cuda.get_current_stream().ptr,
+    )
+
+
+# cuDNN, through its front end: causal attention in bf16, on our packed qkv.
+
+Plan = Callable[[Sequence[int]], None]  # runs a planned graph on the addresses of its tensors
+_spare: ContextVar[Array | None] = ContextVar("spare", default=None)
+
+
+@contextmanager
+def cudnn_workspace(buffer: Array) -> Iterator[None]:
+    """Until this closes, cuDNN may overwrite the buffer instead of allocating a workspace."""
+    token = _spare.set(buffer)
+    try:
+        yield
+    finally:
+        _spare.reset(token)
+
+
+@functools.cache
+def _cudnn() -> Any:
+    """It would import PyTorch if it found it, which takes seconds, for helpers that go unused."""
+    if "torch" in sys.modules:
+        return importlib.import_module("cudnn")
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        return importlib.import_module("cudnn")
+    finally:
+        del sys.modules["torch"]
+
+
+@functools.cache
+def _cudnn_handle() -> Any:
+    return _cudnn().create_handle()
+
+
+def _strides(T: int, HS: int, row: int) -> list[int]:
+    """Of (B, NH, T, HS), when a position's heads lie side by side in a row of this length."""
+    return [T * row, HS, row, 1]
+
+
+def _finish(graph: Any, tensors: list[Any]) -> Plan:
+    import cupy
+
+    cudnn = _cudnn()
+    graph.build([cudnn.heur_mode.A])
+    workspace_bytes = max(graph.get_workspace_size(), 16)
+
+    def run(addresses: Sequence[int]) -> None:
+        cudnn.set_stream(_cudnn_handle(), cupy.cuda.get_current_stream().ptr)
+        workspace = _spare.get()
+        if workspace is None or workspace.nbytes < workspace_bytes:
+            workspace = cupy.empty(workspace_bytes, np.uint8)
+        places = dict(zip(tensors, addresses, strict=True))
+        graph.execute(places, workspace.data.ptr, handle=_cudnn_handle())
+
+    return run
+
+
+@functools.cache  # for good, since a recorded pass may hold its kernels
+def _plan(B: int, NH: int, T: int, HS: int, backward: bool) -> Plan | None:
+    """None if cuDNN has no deterministic kernel for these sizes on this card."""
+    cudnn = _cudnn()
+    bf16, fp32 = cudnn.data_type.BFLOAT16, cudnn.data_type.FLOAT
+    graph = cudnn.pygraph(
+        io_data_type=bf16,
+        intermediate_data_type=fp32,
+        compute_data_type=fp32,
+        handle=_cudnn_handle(),
+    )
+    shape, packed, plain = [B, NH, T, HS], _strides(T, HS, 3 * NH * HS), _strides(T, HS, NH * HS)
+    qkv = [graph.tensor(dim=shape, stride=packed) for _ in range(3)]
+    settings = {"attn_scale": HS**-0.5, "use_causal_mask": True}
+    lse_shape, lse_strides = [B, NH, T, 1], [NH * T, T, 1, 1]
+    try:
+        if not backward:
+            out, lse = graph.sdpa(*qkv, generate_stats=True, **settings)
+            out.set_output(True).set_dim(shape).set_stride(plain)
+            lse.set_output(True).set_data_type(fp32).set_dim(lse_shape).set_stride(lse_strides)
+            return _finish(graph, [*qkv, out, lse])
+        out, dout = (graph.tensor(dim=shape, stride=plain) for _ in range(2))
+        lse = graph.tensor(dim=lse_shape, stride=lse_strides, data_type=fp32)
+        dqkv = graph.sdpa_backward(
+            *qkv, o=out, dO=dout, stats=lse, use_deterministic_algorithm=True, **settings
+        )
+        for third in dqkv:
+            third.set_output(True).set_dim(shape).set_stride(packed)
+        return _finish(graph, [*qkv, *dqkv, out, dout, lse])
+    except cudnn.cudnnGraphNotSupportedError:
+        return None
+
+
+def _thirds(qkv: Array) -> list[int]:
+    return [qkv.data.ptr + part * qkv.shape[2] // 3 * qkv.itemsize for part in range(3)]
+
+
+def _plan_for(out: Array, lse: Array, backward: bool) -> Plan | None:
+    (B, NH, T), HS = lse.shape, head_size(out, lse)
+    suits = is_bfloat16(out) and HS % 8 == 0 and HS <= 128 and T > 1
+    return _plan(B, NH, T, HS, backward) if suits else None
+
+
+def cudnn_forward(out: Array, lse: Array, qkv: Array) -> bool:
+    """As attention_forward. Returns whether cuDNN took the job."""
+    if plan := _plan_for(out, lse, backward=False):
+        plan([*_thirds(qkv), out.data.ptr, lse.data.ptr])
+    return plan is not None
+
+
+def cudnn_backward(dqkv: Array, dout: Array, out: Array, lse: Array, qkv: Array) -> bool:
+    """As attention_backward. Returns whether cuDNN took the job."""
+    if plan := _plan_for(out, lse, backward=True):
+        plan([*_thirds(qkv), *_thirds(dqkv), out.data.ptr, dout.data.ptr, lse.data.ptr])
+    return plan is not None

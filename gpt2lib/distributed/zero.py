@@ -8,7 +8,7 @@ import numpy as np
 
 from gpt2lib.cuda.arrays import Array
 from gpt2lib.cuda.optimiser import AdamW, OptimiserState
-from gpt2lib.cuda.update import DECAYED
+from gpt2lib.cuda.step import DECAYED
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.distributed.shards import Piece, shard_bounds

@@ -8,9 +8,8 @@ from gpt2lib.announcing import BlockDone
 from gpt2lib.config import Config
 from gpt2lib.cuda import GPT2, to_host
 from gpt2lib.cuda.arrays import Array
-from gpt2lib.cuda.device import card
+from gpt2lib.cuda.device import bf16_peak, card
 from gpt2lib.cuda.optimiser import AdamW, OptimiserState, adamw, global_norm
-from gpt2lib.cuda.peaks import bf16_peak
 
 
 class CudaEngine:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
-from gpt2lib.cuda.padding import pad_vocabulary
+from gpt2lib.cuda.memory import pad_vocabulary
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
@@ -44,7 +44,7 @@ def _model(s: Settings, name: str | None) -> tuple[Config, np.ndarray, str | Non
     other_thread = ThreadPoolExecutor(1)
     drawn = other_thread.submit(inputs.find_model, name)
     other_thread.shutdown(wait=False)
-    from gpt2lib.cuda.rehearsal import rehearse
+    from gpt2lib.cuda.model import rehearse
 
     rehearse(config, s.batch_size, s.sequence_length, precision=s.precision, **_cuda_options(s))
     return drawn.result()

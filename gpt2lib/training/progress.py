@@ -4,7 +4,7 @@ import datetime
 import statistics
 from collections import deque
 
-from gpt2lib.cuda.mfu import mfu
+from gpt2lib.cuda.step import mfu
 from gpt2lib.training.run import Run
 
 # An empty file in a run's folder, by which a plot knows that the logged speeds mean nothing.

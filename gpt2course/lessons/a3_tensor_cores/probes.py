@@ -28,7 +28,7 @@ def library_product(
 ) -> np.ndarray:
     """The float32 product, by cuBLASLt on the GPU."""
     from gpt2lib.cuda.arrays import to_device, to_host
-    from gpt2lib.cuda.cublaslt import matmul_cublaslt
+    from gpt2lib.cuda.vendor import matmul_cublaslt
 
     out = to_device(np.zeros(shape, np.float32))
     matmul_cublaslt(out, to_device(a), to_device(b), None, a_transposed, b_transposed)

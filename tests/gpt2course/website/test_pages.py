@@ -8,7 +8,7 @@ from gpt2course import layout
 from gpt2course.course import catalog
 from gpt2course.course.markdown import ADMONITION, options_of
 from gpt2course.website.reference import flag_tables
-from gpt2lib.cuda.peaks import bf16_peak
+from gpt2lib.cuda.device import bf16_peak
 from gpt2lib.training.flags import parse_flags
 
 BOOK = layout.ROOT / "book"

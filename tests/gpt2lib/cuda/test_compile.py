@@ -5,7 +5,7 @@ import ctypes
 import pytest
 
 from gpt2lib.cuda import sources
-from gpt2lib.cuda.simulator import compile_warnings
+from gpt2lib.cuda.launch import compile_warnings
 from ptxsim.compiler import nvrtc
 
 pytestmark = pytest.mark.slow

@@ -5,8 +5,11 @@ import pytest
 
 from gpt2lib import cpu, cuda
 from gpt2lib.config import Config
-from gpt2lib.cuda import memory, settings
-from gpt2lib.cuda.device import Card
+from gpt2lib.cpu.parameters import block_parameters
+from gpt2lib.cuda import memory, vendor
+from gpt2lib.cuda.arrays import bfloat16
+from gpt2lib.cuda.device import Card, choose_precision
+from gpt2lib.cuda.ops import choose_operations
 
 SMALL = Config(P=9, V=21, L=2, NH=2, C=24, Vp=21)
 FLASH = Config(P=70, V=45, L=1, NH=1, C=64, Vp=48)  # bf16 takes the tensor cores, with T > 64
@@ -71,6 +74,20 @@ def test_recomputing_and_splitting_the_passes_change_no_bit():
         frugal.backward()
 
 
+def test_each_block_is_announced_once_its_gradients_are_whole():
+    _, model = pair(SMALL, precision="fp32")
+    told = {}
+
+    def block_done(layer):
+        told[layer] = [grad.copy() for grad in block_parameters(model.grads, layer).values()]
+
+    model.forward_backward(*batch(SMALL, 1, 3), block_done=block_done)
+    assert list(told) == [1, 0]
+    for layer, then in told.items():
+        now = block_parameters(model.grads, layer).values()
+        assert all(a.any() and np.array_equal(a, b) for a, b in zip(then, now, strict=True))
+
+
 def test_a_saved_model_gives_the_same_logits_on_the_cpu(tmp_path):
     _, model = pair(SMALL, precision="fp32")
     tokens, _ = batch(SMALL, 1, 3)
@@ -120,20 +137,20 @@ def test_a_bad_batch_never_reaches_a_kernel(tokens, targets, words):
 @pytest.mark.parametrize("wanted", [None, "bf16"])
 def test_a_t4_trains_in_fp32_and_is_told_why(wanted):
     with pytest.warns(UserWarning, match=r"Tesla T4 has compute capability 7\.5.*cp\.async"):
-        assert settings.choose_precision(wanted, T4) == "fp32"
-    assert settings.choose_precision(wanted, H100) == "bf16"
+        assert choose_precision(wanted, T4) == "fp32"
+    assert choose_precision(wanted, H100) == "bf16"
 
 
 def test_vendor_is_the_default_where_the_libraries_that_it_needs_load(monkeypatch):
-    monkeypatch.setattr(settings.vendor, "missing", lambda: {"cuDNN": "no module"})
-    assert settings.choose_operations(None, "fp32", H100) == "vendor"
-    assert settings.choose_operations(None, "bf16", H100) == "own"
+    monkeypatch.setattr(vendor, "missing", lambda: {"cuDNN": "no module"})
+    assert choose_operations(None, "fp32", H100) == "vendor"
+    assert choose_operations(None, "bf16", H100) == "own"
     with pytest.raises(ValueError, match=r"cuDNN does not load \(no module\)"):
-        settings.choose_operations("vendor", "bf16", H100)
+        choose_operations("vendor", "bf16", H100)
 
 
 def test_the_advice_on_memory_is_a_batch_that_fits():
-    config, bf16, room = Config.from_descriptor("d12"), settings.PRECISIONS["bf16"], 12 << 30
+    config, bf16, room = Config.from_descriptor("d12"), bfloat16, 12 << 30
     fits = memory.largest_batch(config, 1024, bf16, 0, room)
     needs = [memory.batch_bytes(config, B, 1024, bf16, 0) for B in (fits, fits + 1)]
     assert needs[0] <= room < needs[1]

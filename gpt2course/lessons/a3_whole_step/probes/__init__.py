@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from types import ModuleType
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from gpt2course.lessons.a3_whole_step.probes import numpy_ops as a3_numpy_ops
+from gpt2course.lessons.a3_whole_step.probes import numpy_ops
 
 Tensors = dict[str, np.ndarray]
 # An operation's name, what each of its arguments is called, and its trouble, if it had any:
@@ -15,13 +15,13 @@ Tensors = dict[str, np.ndarray]
 Call = tuple[str, dict[str, str], str]
 
 
-def _recording(owners: Mapping[str, Tensors], calls: list[Call]) -> ModuleType:
+def _recording(owners: Mapping[str, Tensors], calls: list[Call]) -> Any:
     """The numpy operations, noting which tensors each call was given."""
     names = {id(x): f'{owner}["{name}"]' for owner in owners for name, x in owners[owner].items()}
     names[id(None)] = "None"
 
     def wrap(op: str) -> Callable[..., None]:
-        function = getattr(a3_numpy_ops, op)
+        function = getattr(numpy_ops, op)
 
         def recorded(*args: Any, **kwargs: Any) -> None:
             given = inspect.signature(function).bind(*args, **kwargs).arguments
@@ -37,15 +37,13 @@ def _recording(owners: Mapping[str, Tensors], calls: list[Call]) -> ModuleType:
 
         return recorded
 
-    ops = ModuleType("ops")
-    vars(ops).update({op: wrap(op) for op in a3_numpy_ops.__all__})
-    return ops
+    return SimpleNamespace(**{op: wrap(op) for op in numpy_ops.__all__})
 
 
 def _buffers(sizes: dict[str, int], filled: Tensors) -> tuple[Tensors, Tensors]:
     """A block's activations and gradients, sharing memory as in the model. NaN unless `filled`."""
     from gpt2lib.config import Config
-    from gpt2lib.cuda.activations import FLOAT32, allocate
+    from gpt2lib.cuda.memory import FLOAT32, allocate
 
     def new(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         return np.full(shape, np.nan, dtype)
@@ -59,7 +57,7 @@ def _buffers(sizes: dict[str, int], filled: Tensors) -> tuple[Tensors, Tensors]:
 
 
 def forward(sizes: dict[str, int], filled: Tensors, p: Tensors) -> dict[str, Any]:
-    from gpt2lib.cuda.forward import block_forward
+    from gpt2lib.cuda.step import block_forward
 
     a, _ = _buffers(sizes, filled)
     calls: list[Call] = []
@@ -71,7 +69,7 @@ def forward(sizes: dict[str, int], filled: Tensors, p: Tensors) -> dict[str, Any
 def backward(
     sizes: dict[str, int], filled: Tensors, p: Tensors, g: Tensors, dout: np.ndarray
 ) -> dict[str, Any]:
-    from gpt2lib.cuda.backward import block_backward
+    from gpt2lib.cuda.step import block_backward
 
     a, d = _buffers(sizes, filled)
     d["stream"][...] = dout
@@ -109,7 +107,7 @@ def update(
     """What `gpt2_update` returns, and the five arrays as it leaves them."""
     from gpt2lib.cuda.arrays import bfloat16, to_host
     from gpt2lib.cuda.optimiser import AdamW, OptimiserState
-    from gpt2lib.cuda.update import gpt2_update
+    from gpt2lib.cuda.step import gpt2_update
 
     weights = arrays["masters"].astype(bfloat16) if bf16 else arrays["masters"]
     state = OptimiserState(weights, **arrays)
@@ -119,6 +117,6 @@ def update(
 
 def utilisation(sizes: dict[str, int], T: int, tokens_per_second: float, peak: float) -> Any:
     from gpt2lib.config import Config
-    from gpt2lib.cuda.mfu import mfu
+    from gpt2lib.cuda.step import mfu
 
     return mfu(Config(**sizes), T, tokens_per_second, peak)

@@ -1,4 +1,4 @@
-"""A block's operations in numpy, with the signatures of gpt2lib.cuda.own: nothing to compile."""
+"""A block's operations in numpy, with the signatures of the device's `Ops`: nothing to compile."""
 
 import numpy as np
 

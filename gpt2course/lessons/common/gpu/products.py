@@ -27,11 +27,7 @@ Product = Callable[..., object]
 def _library_product() -> dict[str, Product]:
     from gpt2lib.cuda import vendor
 
-    if "cuBLASLt" in vendor.missing():
-        return {}
-    from gpt2lib.cuda.cublaslt import matmul_cublaslt
-
-    return {"cuBLASLt": matmul_cublaslt}
+    return {} if "cuBLASLt" in vendor.missing() else {"cuBLASLt": vendor.matmul_cublaslt}
 
 
 def _rivals(
@@ -149,6 +145,7 @@ def flash() -> Iterator[Measurement]:
     from gpt2lib.cuda import attention as simple
     from gpt2lib.cuda import vendor
     from gpt2lib.cuda.flash import flash_backward, flash_forward
+    from gpt2lib.cuda.ops import VendorOps
 
     if real() != BFLOAT16:
         return
@@ -160,6 +157,6 @@ def flash() -> Iterator[Measurement]:
         yield from _attention("flash", B, T, BFLOAT16, flash_forward, flash_backward)
         # Its deterministic backward pass has a workspace of (B, NH, T, T).
         if "cuDNN" not in vendor.missing() and fitting(B, 2 * (NH * T + 12 * C) * T) == B:
-            passes = vendor.attention_forward, vendor.attention_backward
+            passes = VendorOps().attention_forward, VendorOps().attention_backward
             yield from _attention("cuDNN", B, T, BFLOAT16, *passes)
         release_memory()

@@ -5,7 +5,6 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
 from typing import Any
 
 import cupy
@@ -30,11 +29,12 @@ def _initial_weights() -> np.ndarray:
 def _models(most: int) -> Iterator[tuple[Any, int]]:
     """The model with each set of operations that runs here, and a B, up to `most`, that fits."""
     from gpt2lib.config import Config
-    from gpt2lib.cuda import GPT2, memory, settings
+    from gpt2lib.cuda import GPT2, memory
     from gpt2lib.cuda.device import card, free_memory
+    from gpt2lib.cuda.ops import choose_operations
 
     config, precision = Config.from_descriptor("d12"), "fp32" if real() == np.float32 else "bf16"
-    for ops in dict.fromkeys([settings.choose_operations(None, precision, card()), "own"]):
+    for ops in dict.fromkeys([choose_operations(None, precision, card()), "own"]):
         release_memory()
         model = GPT2(config, _initial_weights(), precision=precision, ops=ops)
         fits = memory.largest_batch(config, T, real(), 0, int(0.9 * free_memory()))
@@ -136,7 +136,7 @@ def _unfused(ops: Any) -> dict[str, Callable[..., None]]:
 
 def gains() -> Iterator[Measurement]:
     """A step after each of a series of changes, with B=32 and B=4. A label is "change, B"."""
-    from gpt2lib.cuda import own
+    from gpt2lib.cuda.ops import Ops, own
 
     model, most = next(_models(32))
     finished = model.ops
@@ -150,11 +150,12 @@ def gains() -> Iterator[Measurement]:
     }
     for B in dict.fromkeys([most, min(most, 4)]):
         tokens, targets = np.random.default_rng(0).integers(0, model.config.V, (2, B, T))
-        ops = {name: getattr(own, name) for name in own.__all__} | _unfused(own)
+        ops = Ops()
+        vars(ops).update(_unfused(own))
         for change, names in changes.items():
-            ops |= {name: getattr(finished, name) for name in names}
+            vars(ops).update({name: getattr(finished, name) for name in names})
             # The model replays only the operations that it chose itself.
-            model.ops = finished if change == "CUDA graphs" else SimpleNamespace(**ops)
+            model.ops = finished if change == "CUDA graphs" else ops
             times = [_step(model, tokens, targets, 1e-4)[1] for _ in range(3 + 11)][3:]
             facts = {"change": change, "B": B}
             yield Measurement(f"{change}, {B}", statistics.median(times), facts=facts)

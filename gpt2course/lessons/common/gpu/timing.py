@@ -104,7 +104,7 @@ def product_rate(dtype: np.dtype) -> float:
         return 2 * n**3 / seconds(lambda: cupy.matmul(a, b, out=out))
     if real() != BFLOAT16 or "cuBLASLt" in vendor.missing():
         return 0.0
-    return 2 * n**3 / seconds(lambda: vendor.matmul_forward(out, a, b, None))
+    return 2 * n**3 / seconds(lambda: vendor.matmul_cublaslt(out, a, b, b_transposed=True))
 
 
 def ceilings() -> tuple[float, float, float]:
