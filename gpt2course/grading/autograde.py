@@ -16,10 +16,9 @@ import nbformat
 from filelock import FileLock
 from nbgrader import converters
 from nbgrader.api import Gradebook, MissingEntry
-from nbgrader.utils import parse_utc, rmtree
+from nbgrader.utils import parse_utc
 from traitlets import Bool, Integer
 
-from gpt2course.answers.disk import write_whole
 from gpt2course.checking import sandbox
 from gpt2course.course import catalog
 from gpt2course.course.notebook_files import Notebook
@@ -30,6 +29,7 @@ from gpt2course.grading.grader import Grader
 from gpt2course.grading.guard import refuse_to_execute
 from gpt2course.grading.marking import RECEIPTS, Marked, mark_all
 from gpt2course.grading.marks import handed_in
+from gpt2lib.files import atomic_folder, write_file
 
 NO_SANDBOX = (
     "Nothing was graded, because student code cannot be sandboxed here: {}\n"
@@ -41,7 +41,7 @@ NO_SANDBOX = (
 def _hidden_seed(path: Path) -> int:
     if not path.exists() or not path.read_bytes().strip():
         path.touch(mode=0o600)
-        path.write_text(f"{secrets.token_hex(16)}\n")
+        write_file(path, f"{secrets.token_hex(16)}\n".encode())
     return int.from_bytes(path.read_bytes().strip())
 
 
@@ -238,23 +238,17 @@ class Autograde(converters.Autograde):
         """While the gradebook is part old and part new, the folder is away: "not graded"."""
         self._enter(submission)
         folder = submission.autograded
-        draft = folder.with_name(f".{folder.name}.partial")
-        if draft.exists():
-            rmtree(draft)
-        if folder.exists():
-            folder.rename(draft)
-        draft.mkdir(exist_ok=True)
-        self.notebooks = [str(folder / f"{name}.ipynb") for name in graded]
-        self.run_pre_convert_hook()
-        for name, notebook in graded.items():
-            resources = gradebook.resources(self, submission, name) | {"unchanged": unchanged}
-            text, _ = self.exporter.from_notebook_node(nbformat.from_dict(notebook), resources)
-            write_whole(draft / f"{name}.ipynb", text.encode())
-        for name in RECEIPTS:
-            (draft / name).unlink(missing_ok=True)
-            if (receipt := submission.submitted / name).is_file() and not receipt.is_symlink():
-                shutil.copy(receipt, draft)
-        draft.rename(folder)
+        with atomic_folder(folder, amend=True) as draft:
+            self.notebooks = [str(folder / f"{name}.ipynb") for name in graded]
+            self.run_pre_convert_hook()
+            for name, notebook in graded.items():
+                resources = gradebook.resources(self, submission, name) | {"unchanged": unchanged}
+                text, _ = self.exporter.from_notebook_node(nbformat.from_dict(notebook), resources)
+                write_file(draft / f"{name}.ipynb", text.encode(), durable=False)
+            for name in RECEIPTS:
+                (draft / name).unlink(missing_ok=True)
+                if (receipt := submission.submitted / name).is_file() and not receipt.is_symlink():
+                    shutil.copy(receipt, draft)
         self.set_permissions(submission.chapter, submission.student)
         self.run_post_convert_hook()
 
@@ -267,7 +261,7 @@ class Autograde(converters.Autograde):
             path.unlink(missing_ok=True)
             return
         text = "".join(f"{student}: {problem}\n" for student, problem in lines)
-        write_whole(path, text.encode(errors="replace"))
+        write_file(path, text.encode(errors="replace"))
         asked = {s.student for s in (everyone if self.coursedir.student_id == "*" else chosen)}
         if shown := "".join(f"\n  {name}: {problem}" for name, problem in lines if name in asked):
             self.log.warning("These need your attention, and are listed in %s:%s", path, shown)

@@ -13,7 +13,6 @@ import nbformat
 from nbformat import v4
 from nbformat.sign import NotebookNotary
 
-from gpt2course.answers.disk import write_whole
 from gpt2course.course import catalog
 from gpt2course.course.markdown import cuda_as_cpp
 from gpt2course.errors import CourseError
@@ -24,6 +23,7 @@ from gpt2course.slides.kernel import set_up_cell
 from gpt2course.slides.running import Result
 from gpt2course.templates import render
 from gpt2course.workspace.lab import become_jupyterlab
+from gpt2lib.files import write_file
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _SETTINGS = {
@@ -97,7 +97,7 @@ def present(deck: Deck, solutions: bool, jupyter_options: list[str]) -> NoReturn
     made = notebook(deck, _filled_in(deck, solutions), solutions)
     scratch = Path(tempfile.mkdtemp(prefix="gpt2course-slides-")).resolve()
     path = scratch / "workspace" / f"{Path(deck.id).name}.ipynb"
-    write_whole(path, nbformat.writes(made).encode())
+    write_file(path, nbformat.writes(made).encode())
 
     # Trust, settings and the window's layout are this copy's own, so the user's stay as they are.
     trust = {"db_file": str(scratch / "trust.db"), "secret_file": str(scratch / "trust.key")}
@@ -105,7 +105,7 @@ def present(deck: Deck, solutions: bool, jupyter_options: list[str]) -> NoReturn
     notary.sign(nbformat.read(path, 4))
     notary.store.close()
     for name, values in _SETTINGS.items():
-        write_whole(
+        write_file(
             scratch / "settings" / f"{name}.jupyterlab-settings", json.dumps(values).encode()
         )
     options = [

@@ -16,7 +16,8 @@ from gpt2course.course.statements import parse
 from gpt2course.course.manifest import digest
 from gpt2course.errors import CourseError
 from gpt2course.answers.assemble import assemble
-from gpt2course.answers.disk import write_library, write_whole
+from gpt2course.answers.disk import write_library
+from gpt2lib.files import write_file
 
 FORMAT = 1
 STATE_FOLDER = ".gpt2course"
@@ -37,8 +38,11 @@ def workspace_around(folder: Path) -> Path:
     if (folder / STATE_FOLDER).is_dir():
         return folder
     parent = folder.parent
-    in_chapter = re.fullmatch(r"A\d", folder.name) or (parent / STATE_FOLDER).is_dir()
-    in_chapter = in_chapter or (folder.name in catalog.EXTRAS and (parent / "A0").is_dir())
+    folders = catalog.load().folders
+    is_copy = folder.name in folders and (
+        catalog.is_chapter(folder.name) or (parent / folders[0]).is_dir()  # "labs" may be anyone's
+    )
+    in_chapter = is_copy or (parent / STATE_FOLDER).is_dir()
     usable = os.access(parent, os.W_OK) and not is_course_folder(parent)
     return parent if in_chapter and usable else folder
 
@@ -81,7 +85,7 @@ class Workspace:
 
     def install(self, exercise_id: str, source: str) -> list[str]:
         """Keep a passed answer, and put it in the library. Returns lines for the student."""
-        write_whole(self.answer_path(exercise_id), source.encode())
+        write_file(self.answer_path(exercise_id), source.encode())
         return self.assemble()
 
     def assemble(self) -> list[str]:
@@ -110,7 +114,7 @@ class Workspace:
             for name in set(due) - files.keys():
                 (self.library / name).unlink(missing_ok=True)
             manifest = {"format": FORMAT, "library": digests}
-            write_whole(self._manifest, json.dumps(manifest, indent=1).encode())
+            write_file(self._manifest, json.dumps(manifest, indent=1).encode())
         return [f"You had edited {name}; your version is now in {backup}." for name in edited]
 
     def _written(self) -> dict[str, str]:
