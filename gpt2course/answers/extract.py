@@ -70,8 +70,8 @@ def as_history(cells: Sequence[str], exercise: Exercise, lesson: Lesson) -> list
     return [*cells[cut:], *cells[:cut]]
 
 
-def _read(history: Sequence[str], name: str) -> list[Statement]:
-    transformer = TransformerManager()
+def _read(history: Sequence[str], name: str, ipython: bool) -> list[Statement]:
+    as_python = TransformerManager().transform_cell if ipython else str
     statements: list[Statement] = []
     broken = None
     for number, cell in enumerate(history):
@@ -79,7 +79,7 @@ def _read(history: Sequence[str], name: str) -> list[Statement]:
             continue
         python = _PYTHON_CELL_MAGIC.sub("", cell.replace("\r\n", "\n"))
         try:
-            statements += parse(transformer.transform_cell(python), number)
+            statements += parse(as_python(python), number)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             broken = error if defines(cell, name) else broken
         else:
@@ -137,12 +137,14 @@ class _Slice:
         return not given and statement.cell not in self.other_answers
 
 
-def extract(exercise: Exercise, lesson: Lesson, history: Sequence[str]) -> Answer | CudaAnswer:
+def extract(
+    exercise: Exercise, lesson: Lesson, history: Sequence[str], ipython: bool = True
+) -> Answer | CudaAnswer:
     """The answer in these cells, oldest first. Raises Unanswered or Unreadable."""
     if exercise.file:
         return extract_cuda(exercise, lesson, history)
     name = exercise.name
-    statements = [*lesson.imports, *_read(history, name)]
+    statements = [*lesson.imports, *_read(history, name, ipython)]
     bindings = [s for s in statements if name in s.binds and not s.is_import]
     if not bindings:
         raise Unanswered(f"no cell defines {name}")

@@ -19,6 +19,8 @@ __all__ = ["Crashed", "OutOfTime", "Raised", "Runner", "SharedWorker", "in_proce
 
 # Runs (probe, its arguments, the time allowed) and returns the probe's value.
 Runner = Callable[[Callable[..., Any], dict[str, Any], Allowance], Any]
+# Open around a probe, it charges the time to the allowance, and raises Alarm if that is spent.
+Timer = Callable[[Allowance], contextlib.AbstractContextManager[None]]
 
 
 class Raised(Exception):
@@ -30,14 +32,16 @@ class Raised(Exception):
 
 
 @contextlib.contextmanager
-def in_process(parent: Path, prepare: Callable[[], None] = lambda: None) -> Iterator[Runner]:
+def in_process(
+    parent: Path, prepare: Callable[[], None] = lambda: None, timer: Timer | None = None
+) -> Iterator[Runner]:
     """While this is open, `gpt2lib` means the one in `parent`. Compiled loops cannot be stopped."""
 
     def run(probe: Callable[..., Any], arguments: dict[str, Any], allowance: Allowance) -> Any:
         request = wire.decode(wire.encode((probe.__module__, probe.__name__, arguments)))
         try:
             prepare()
-            with alarm_after(allowance, processes):
+            with timed(allowance):
                 value = run_probe(*request)
             return wire.decode(wire.encode(value))
         except Alarm:
@@ -45,7 +49,7 @@ def in_process(parent: Path, prepare: Callable[[], None] = lambda: None) -> Iter
         except (Exception, SystemExit) as error:
             raise Raised(**describe(error)) from error
 
-    processes = Descendants()
+    timed = timer or functools.partial(alarm_after, processes=Descendants())
     set_aside = forget_imported_library()
     sys.path.insert(0, str(parent))
     try:
