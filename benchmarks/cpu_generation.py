@@ -8,7 +8,8 @@ each of its two caches, and the faster is the peer. All must choose the same tok
 
 import argparse
 
-from cpu_turns import Work, processor, report, take_turns
+from cpu_turns import Work, report, take_turns
+from recording import processor
 
 from gpt2course import data
 from gpt2lib.data import Sampler, Tokenizer

@@ -8,20 +8,17 @@ slows them all alike. The losses must agree, or no time is reported.
 """
 
 import argparse
-import json
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
-from cpu_turns import Work, processor, report, take_turns
+import recording
+from cpu_turns import Work, report, take_turns
 
 from gpt2course.lessons.a2_fast_cpu.step import pytorch_step, random_weights
 from gpt2lib.config import Config
 
 ROOT = Path(__file__).resolve().parents[1]
 RECORD = ROOT / "gpt2course" / "lessons" / "a2_fast_cpu" / "cpu_step.json"
-KERNEL_MODULES = ("blas", "exp_kernels", "fast", "kernels", "simple_kernels")
-SOURCES = [f"gpt2lib/cpu/{name}.py" for name in KERNEL_MODULES]
 SIDES = ("plain", "fast", "pytorch")
 CONFIG = Config.from_descriptor("d12")
 B, T = 4, 64
@@ -58,20 +55,14 @@ def main() -> None:
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
 
+    stamp = recording.stamp(
+        f"cpu_step.py --rounds {args.rounds} --record", ["cpu_step.prepare"], None
+    )
     sides = take_turns(SIDES, prepare, lambda losses: bool(np.ptp(losses) < 1e-2), args.rounds)
-    print(f"GPT-2 124M, B={B}, T={T}, float32; {processor()}; median of {args.rounds} steps")
+    print(f"GPT-2 124M, B={B}, T={T}, float32; {stamp['processor']}; median of {args.rounds} steps")
     report(sides, "pytorch")
     if args.record:
-        record = {
-            "command": f"python benchmarks/cpu_step.py --rounds {args.rounds} --record",
-            "processor": processor(),
-            "B": B,
-            "T": T,
-            "sources": {name: sha256((ROOT / name).read_bytes()).hexdigest() for name in SOURCES},
-            "sides": sides,
-        }
-        RECORD.parent.mkdir(exist_ok=True)
-        RECORD.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+        recording.write(RECORD, stamp, {"B": B, "T": T, "sides": sides})
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 slows them all alike."""
 
 import multiprocessing
-import os
-import platform
 import resource
 import statistics
 import sys
@@ -11,7 +9,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_info
@@ -83,13 +80,6 @@ def take_turns(
             }
             for side, worker in workers.items()
         }
-
-
-def processor() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores"
 
 
 def report(sides: dict[str, dict[str, Any]], peer: str) -> None:

@@ -22,21 +22,18 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from gpu_proof.machine import versions
+import recording
 from gpu_proof.parts import PARTS, ROW_MARK
 from gpu_proof.setting import Row, Setting, environment
 
-from gpt2course.course.recordings import source_digests
+from gpt2course.course import recordings
 from gpt2lib.cuda.device import card
 
-RECORD = (
-    Path(__file__).resolve().parents[1] / "gpt2course/lessons/common/recorded/gpu_correctness.json"
-)
+RECORD = recordings.FOLDER / "gpu_correctness.json"
+MEASURED = ["gpu_proof.parts", "gpu_proof.repeatability", "gpu_proof.sanitizer"]
 # About the most GPU memory that one process of a part takes.
 PART_GIB = {"124M": 12, "large": 22, "repeat": 8}
 
@@ -138,28 +135,22 @@ def main() -> int:
         for ops in ([args.ops] if args.ops else ["own", "vendor"])
         for precision in ([args.precision] if args.precision else ["fp32", "bf16"])
     ]
+    name = found.name if found else "ptxsim"
+    stamp = recording.stamp("gpu_correctness.py --record", MEASURED, found and found.name)
     start = time.perf_counter()
     gib = found.memory / 2**30 if found else 0
     outcomes = run_all(args.parts or list(PARTS), settings, gib, args.timeout)
     report(outcomes, args.verbose)
     passed = all(outcome.passed for outcome in outcomes)
-    name = found.name if found else "ptxsim"
     print(f"{name}: {'all pass' if passed else 'FAILED'}, {time.perf_counter() - start:.0f} s")
     if args.logs:
         args.logs.mkdir(parents=True, exist_ok=True)
         for outcome in outcomes:
             text = "\n".join([*map(str, outcome.rows), outcome.log])
             (args.logs / f"{'-'.join(outcome.title.split())}.txt").write_text(text, "utf-8")
-    if args.record:
-        record = {
-            "card": name,
-            "command": "python benchmarks/gpu_correctness.py --record",
-            "versions": versions(),
-            "sources": source_digests(),
-            "passed": passed,
-            "results": {" ".join(o.title.split()): list(map(asdict, o.rows)) for o in outcomes},
-        }
-        RECORD.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+    if args.record and passed:
+        rows = {" ".join(o.title.split()): {r.check: r.detail for r in o.rows} for o in outcomes}
+        recording.write(RECORD, stamp, {"passed": rows})
     return 0 if passed else 1
 
 

@@ -5,13 +5,21 @@ With --record, the notebooks show these results to readers who have no GPU.
 
 import argparse
 import dataclasses
-import json
 import sys
 import traceback
+
+import recording
 
 from gpt2course.course import recordings
 from gpt2course.lessons.common import gpu
 from gpt2lib.cuda.device import card
+
+MEASURED = (  # `run_here` imports these by name
+    "gpt2course.lessons.common.gpu.streaming",
+    "gpt2course.lessons.common.gpu.products",
+    "gpt2course.lessons.common.gpu.step",
+    gpu.run_here,
+)
 
 
 def describe(measurement: gpu.Measurement, run: gpu.Run) -> str:
@@ -34,9 +42,10 @@ def main() -> int:
         parser.error(f"there is no experiment called {', '.join(sorted(unknown))}")
     if args.record and args.names:
         parser.error("a recording holds every experiment: name none")
-    if card() is None:
+    if (found := card()) is None:
         parser.error("this needs a GPU; `gpt2course doctor` says why none was found")
 
+    stamp = recording.stamp("gpu_kernels.py --record", ["gpu_kernels.MEASURED"], found.name)
     names, runs = args.names or list(gpu.EXPERIMENTS), {}
     for name in names:
         try:
@@ -51,17 +60,9 @@ def main() -> int:
     ceilings = {"copy": first.copy_bandwidth, "fp32": first.fp32_rate, "bf16": first.bf16_rate}
     print(first.card, ", ".join(f"{name} {value:.4g}" for name, value in ceilings.items()))
     if args.record:
-        record = {
-            "card": first.card,
-            "command": "python benchmarks/gpu_kernels.py",
-            "ceilings": ceilings,
-            "sources": recordings.source_digests(),
-            "experiments": {
-                name: [dataclasses.asdict(m) for m in run.measurements]
-                for name, run in runs.items()
-            },
-        }
-        recordings.KERNELS_FILE.write_text(json.dumps(record) + "\n", encoding="utf-8")
+        experiments = {name: dataclasses.asdict(run)["measurements"] for name, run in runs.items()}
+        results = {"ceilings": ceilings, "experiments": experiments}
+        recording.write(recordings.KERNELS_FILE, stamp, results)
     return 0
 
 

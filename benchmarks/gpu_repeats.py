@@ -4,13 +4,14 @@ With --record, the lab shows these totals to readers who have no GPU.
 """
 
 import argparse
-import json
 
 import numpy as np
+import recording
 
-from gpt2course.lessons.labs_never_the_same import repeats
-from gpt2course.lessons.labs_never_the_same import sources as repeats_sources
+from gpt2course.lessons.labs_never_the_same import repeats, sources
 from gpt2lib.cuda.device import card
+
+MEASURED = repeats.run_here
 
 
 def main() -> None:
@@ -21,10 +22,12 @@ def main() -> None:
     if found is None:
         parser.error("this needs a GPU; `gpt2course doctor` says why none was found")
 
+    measured = [sources.PAGE, "gpu_repeats.MEASURED"]
+    stamp = recording.stamp("gpu_repeats.py --record", measured, found.name)
     x = repeats.losses().astype(np.float64)
     print(f"{found.name}; the sum is {x.sum():.3f}, or {x.round().sum():.0f} in whole numbers")
     kernels = {}
-    with repeats_sources.launchable():
+    with sources.launchable():
         for kernel in repeats.KERNELS:
             run = repeats.run_here(kernel)
             kernels[kernel] = repeats.as_json(run)
@@ -32,13 +35,7 @@ def main() -> None:
                 spread = f"{totals.min():.3f} to {totals.max():.3f}"
                 print(f"{kernel:<15}{label:<7}{len(set(totals)):4} different totals, {spread}")
     if args.record:
-        record = {
-            "card": found.name,
-            "command": "python benchmarks/gpu_repeats.py --record",
-            "sources": repeats_sources.digests(),
-            "kernels": kernels,
-        }
-        repeats.FILE.write_text(json.dumps(record) + "\n", encoding="utf-8")
+        recording.write(repeats.FILE, stamp, {"kernels": kernels})
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """Time one training step of GPT-2 on the GPU: gpt2lib, and PyTorch at its best.
 
     python benchmarks/gpu_step.py [-b 32] [--model d12] [--only SIDE ...]
-    python benchmarks/gpu_step.py --record [CASE ...]
+    python benchmarks/gpu_step.py --record
 
 A step takes the next batch from the loader and uploads it, then runs forward, backward, clipping
 and AdamW, and waits for the GPU. The sides run one after another, each in its own process, on the
 same weights and text. Their losses must agree, or nothing is recorded. `--record` runs the three
-cases that the book shows, in about ten minutes, and saves each as it ends.
+cases that the book shows, in about ten minutes.
 """
 
 import argparse
@@ -16,21 +16,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from gpu_proof.machine import versions
+import recording
 from gpu_sides import SIDES
 
 from gpt2course import data
+from gpt2course.course import recordings
 from gpt2lib.config import Config
 from gpt2lib.data import DataLoader
 
-RECORD = Path(__file__).resolve().parents[1] / "gpt2course/lessons/common/recorded/gpu_step.json"
+RECORD = recordings.FOLDER / "gpu_step.json"
 WARM_UP_STEPS = 5
 LOSS_TOLERANCE = 0.05  # llm.c's, for bf16
 PEERS = ("compile", "compile-graphs")
@@ -45,11 +42,11 @@ class Case(NamedTuple):
     sides: Sequence[str]
 
 
-RECORDED_CASES = {
-    "124M": Case("d12", 32, 1024, list(SIDES)),
-    "124M-B4": Case("d12", 4, 1024, ["vendor", *PEERS]),
-    "350M": Case("d24", 16, 1024, ["vendor", *PEERS]),
-}
+RECORDED_CASES = [
+    Case("d12", 32, 1024, list(SIDES)),
+    Case("d12", 4, 1024, ["vendor", *PEERS]),
+    Case("d24", 16, 1024, ["vendor", *PEERS]),
+]
 
 
 def measure(side: str, case: Case, steps: int) -> dict[str, Any]:
@@ -68,7 +65,6 @@ def measure(side: str, case: Case, steps: int) -> dict[str, Any]:
         "max_ms": round(max(warm), 2),
         "tokens_per_s": round(case.B * case.T / statistics.median(warm) * 1000),
         "peak_gib": round(peak / 2**30, 2),
-        "first_step_s": round(times[0] / 1000, 1),
         "losses": [round(loss, 4) for loss in losses],
     }
 
@@ -87,8 +83,7 @@ def measure_in_new_process(side: str, case: Case, steps: int, timeout: float) ->
         return {}
     result: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
     line = (
-        "{ms:8.2f} ms ({min_ms:.2f} to {max_ms:.2f}) {tokens_per_s:9,} tokens/s "
-        "{peak_gib:6.2f} GiB  first step {first_step_s:5.1f} s"
+        "{ms:8.2f} ms ({min_ms:.2f} to {max_ms:.2f}) {tokens_per_s:9,} tokens/s {peak_gib:6.2f} GiB"
     ).format(**result)
     first, *_, last = result["losses"]
     print(f"{side:<15}{line}  loss {first:.3f} to {last:.3f}", flush=True)
@@ -113,22 +108,15 @@ def compare(case: Case, steps: int, timeout: float) -> Results | None:
     return None
 
 
-def record(card: str, case: Case, steps: int, timeout: float) -> bool:
-    """Replace one case of the recording. Those of another card or other kernels are dropped."""
-    from gpt2course.course.recordings import source_digests
-
-    results = compare(case, steps, timeout)
-    if results is None:
-        return False
-    stamps = {"card": card, "versions": versions(), "sources": source_digests()}
-    old = json.loads(RECORD.read_bytes())
-    kept = [old, *old["others"]] if all(old[key] == stamps[key] for key in stamps) else []
-    new: dict[str, Any] = {"model": case.model, "B": case.B, "T": case.T, "results": results}
-    cases = {(c["model"], -c["B"]): {key: c[key] for key in new} for c in [*kept, new]}
-    first, *others = (cases[key] for key in sorted(cases))
-    command = "python benchmarks/gpu_step.py --record"
-    text = json.dumps({"command": command, **stamps, **first, "others": others})
-    RECORD.write_text(text + "\n", encoding="utf-8")
+def record(card: str, steps: int, timeout: float) -> bool:
+    measured = ["gpu_step.measure", "gpu_step.RECORDED_CASES"]
+    stamp = recording.stamp(f"gpu_step.py --steps {steps} --record", measured, card)
+    cases = []
+    for case in RECORDED_CASES:
+        if (results := compare(case, steps, timeout)) is None:
+            return False
+        cases.append({"model": case.model, "B": case.B, "T": case.T, "results": results})
+    recording.write(RECORD, stamp, {**cases[0], "others": cases[1:]})
     return True
 
 
@@ -140,7 +128,7 @@ def main() -> int:
     parser.add_argument("--steps", type=int, default=20, help="timed steps for each side")
     parser.add_argument("--only", nargs="+", choices=SIDES, default=list(SIDES), metavar="SIDE")
     parser.add_argument("--timeout", type=float, default=300, help="seconds for each side")
-    parser.add_argument("--record", nargs="*", choices=RECORDED_CASES, help="default: all three")
+    parser.add_argument("--record", action="store_true", help=f"write {RECORD.name}")
     parser.add_argument("--side", choices=SIDES, help=argparse.SUPPRESS)
     args = parser.parse_args()
     try:
@@ -160,9 +148,8 @@ def main() -> int:
     if found is None or not found.has_bf16:
         parser.error("this needs a GPU with bf16; `gpt2course doctor` says what is here")
     print(found.name)
-    if args.record is not None:
-        cases = [RECORDED_CASES[name] for name in args.record or RECORDED_CASES]
-        return 0 if all(record(found.name, c, args.steps, args.timeout) for c in cases) else 1
+    if args.record:
+        return 0 if record(found.name, args.steps, args.timeout) else 1
     return 0 if compare(case, args.steps, args.timeout) else 1
 
 

@@ -24,7 +24,8 @@ _DOTTED = re.compile(r"\w+(\.\w+)+")
 
 def _parts(node: ast.AST) -> Iterator[tuple[str, list[object]]]:
     """A node's fields, without what has no bearing on a run that succeeds."""
-    if isinstance(node, ast.Raise):
+    failing = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "fail"
+    if failing or isinstance(node, ast.Raise):
         return
     for field, value in ast.iter_fields(node):
         items = [x for x in (value if isinstance(value, list) else [value]) if not _is_inert(x)]
@@ -84,7 +85,7 @@ class MeasuredCode:
         self._queue: list[tuple[_Module, ast.AST]] = []
         for name in entry_points:
             if name.endswith(".md"):
-                for file, cell in cuda_cells_of(root / name).items():
+                for file, cell in cuda_cells.of_page((root / name).read_text("utf-8")).items():
                     self._add_cuda(file, cell)
             elif not self._follow(name):
                 raise LookupError(f"{name} is not in this checkout; has it moved?")
@@ -173,9 +174,3 @@ class MeasuredCode:
         self.texts[file].append(cuda_cells.squeezed(re.sub(r'#include ".*"', "", source)))
         for header in cuda_cells.includes(source):
             self._add_kernel_file(header.strip('"'))
-
-
-def cuda_cells_of(page: Path) -> dict[str, str]:
-    """A page's `%%cuda` cells, by the file that each is."""
-    found = re.findall(r"^(%%cuda (\S+)\n.*?)^```$", page.read_text("utf-8"), re.M | re.S)
-    return {file: cell for cell, file in found}

@@ -6,7 +6,6 @@ PREPARED comes from `gpt2course own prepare`, and is not written to.
 """
 
 import argparse
-import datetime
 import json
 import shlex
 import shutil
@@ -18,11 +17,11 @@ import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import recording
 
 from gpt2course.layout import ROOT
 from gpt2course.lessons.labs_your_own_gpt.recording import RECORD
-from gpt2course.own import folders
+from gpt2course.own import folders, training
 from gpt2course.own.curves import read_curve
 from gpt2lib.cuda.device import card
 from gpt2lib.training.log import read_log
@@ -31,6 +30,7 @@ FLAGS = (
     "--layers 4 --width 128 --heads 2 --context 1024 --batch 32 --learning-rate 4e-3 --epochs 10"
 )
 PROMPTS = ("The kernel", "If the file does not exist,")
+MEASURED = training.train, FLAGS
 
 
 def own(*words: object) -> str:
@@ -56,7 +56,6 @@ def measure(prepared: Path, flags: str, scratch: Path) -> dict[str, object]:
     rates = [row["tokens_per_s"] for row in read_log(run) if row["kind"] == "train"]
     facts = {line[:10].strip(" :"): line[10:] for line in printed.splitlines()}
     return {
-        "date": datetime.date.today().isoformat(),
         "device": facts["device"],
         "model": facts["model"],
         "flags": flags,
@@ -78,16 +77,16 @@ def main() -> None:
     parser.add_argument("--flags", default=FLAGS, help="for `own train`; default: %(default)s")
     parser.add_argument("--record", action="store_true", help="give the result to the book")
     args = parser.parse_args()
-    if args.record and card() is None:
-        parser.error("the book's recording is of a GPU, and there is none here")
+    found = card()
+    if args.record and (found is None or args.flags != FLAGS):
+        parser.error("the book's recording needs a GPU, and the default flags")
+    command = "own_gpu.py PREPARED --record"
+    stamp = recording.stamp(command, ["own_gpu.MEASURED"], found and found.name)
     with tempfile.TemporaryDirectory() as scratch:
         record = measure(args.prepared, args.flags, Path(scratch))
-    text = json.dumps(
-        {"command": "python benchmarks/own_gpu.py PREPARED --record"} | record, indent=1
-    )
-    print(text)
+    print(json.dumps(record, indent=1))
     if args.record:
-        RECORD.write_text(text + "\n", encoding="utf-8")
+        recording.write(RECORD, stamp, record)
 
 
 if __name__ == "__main__":

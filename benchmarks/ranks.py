@@ -10,21 +10,16 @@ one. Ranks that outnumber the GPUs share them; their speeds then say nothing abo
 
 import argparse
 import hashlib
-import json
 import math
 import os
-import platform
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
+import recording
 from gpu_proof.inputs import batches, seeded_weights
-from gpu_proof.machine import versions
 
 from gpt2course.lessons.a4_collectives.probes.timing import time_all_reduce
 from gpt2lib.config import Config
@@ -34,6 +29,7 @@ from gpt2lib.data.shards import write_shard
 from gpt2lib.distributed.bandwidth import bus_bandwidth
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
+from gpt2lib.distributed.nccl import NcclCommunicator
 from gpt2lib.distributed.spawn import RanksFailed, run_ranks
 from gpt2lib.modelfile import save_model
 from gpt2lib.training.checkpoint import save_checkpoint
@@ -46,6 +42,7 @@ RECORD = Path(__file__).resolve().parents[1] / "gpt2course/lessons/a4_collective
 CONFIG = Config(P=128, V=250, L=2, NH=2, C=128, Vp=256)  # three ranks get unequal shards
 B, T, STEPS = 1, 64, 6
 TOLERANCE = 1e-5
+MEASURED = time_all_reduce, NcclCommunicator  # only the times are recorded
 
 Result = dict[str, Any]
 
@@ -176,7 +173,12 @@ def main() -> int:
         parser.error("--device cuda needs a GPU; `gpt2course doctor` says what is here")
     if min(args.ranks) < 1 or max(args.ranks) < 2:
         parser.error("--ranks takes numbers from 1 up, and at least one of them above 1")
+    gpu = card() if device == "cuda" else None
+    if args.record and gpu is None:
+        parser.error("the book's recording is of NCCL, and needs a GPU")
 
+    command = " ".join(["ranks.py", *sys.argv[1:]])
+    stamp = recording.stamp(command, ["ranks.MEASURED"], gpu and gpu.name)
     passes = math.lcm(*args.ranks)
     results: dict[int, Result] = {}
     passed = True
@@ -195,13 +197,9 @@ def main() -> int:
                 passed &= report(W, results[W], results[1])
     print(f"{'all checks passed' if passed else 'FAILED'}; the tolerance is {TOLERANCE:g}")
     if passed and args.record:
-        record = {
-            "command": " ".join(["python benchmarks/ranks.py", *sys.argv[1:]]),
-            "device": device,
-            "versions": versions() if device == "cuda" else {"python": platform.python_version()},
-            "results": results,
-        }
-        RECORD.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+        kept = "cards", "shared", "all_reduce"
+        jobs = {W: {key: job[key] for key in kept} for W, job in results.items() if W > 1}
+        recording.write(RECORD, stamp, {"results": jobs})
     return 0 if passed else 1
 
 

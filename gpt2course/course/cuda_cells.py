@@ -32,6 +32,12 @@ def file_of(cell: str) -> str | None:
     return line[1].strip() if line and _FILE.fullmatch(line[1].strip()) else None
 
 
+def of_page(markdown: str) -> dict[str, str]:
+    """A page's `%%cuda` cells, by the file that each is."""
+    found = re.findall(r"^(%%cuda (\S+)\n.*?)^```$", markdown, re.MULTILINE | re.DOTALL)
+    return {file: cell for cell, file in found}
+
+
 def with_first_line(cell: str, first: str) -> str:
     """The cell with `first` in place of the magic. Every other line keeps its number."""
     text = cell.replace("\r\n", "\n").rstrip()

@@ -1,8 +1,6 @@
 """What a measurement holds, and the file of recorded ones."""
 
-import hashlib
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +8,7 @@ from gpt2course import layout
 
 FOLDER = layout.LESSONS / "common" / "recorded"
 KERNELS_FILE = FOLDER / "gpu_kernels.json"
+CHECKS_FILE = FOLDER / "gpu_checks.json"
 
 
 @dataclass(frozen=True)
@@ -69,14 +68,5 @@ def recorded(name: str) -> Run:
 
 def recorded_status(check_id: str) -> str | None:
     """What a check that needs a GPU said of the reference on the recorded card."""
-    checks = json.loads((FOLDER / "gpu_checks.json").read_bytes())["checks"]
-    return next((str(check["status"]) for check in checks if check["id"] == check_id), None)
-
-
-def source_digests() -> dict[str, str]:
-    """Identifies the code of each reference kernel, whatever its comments and layout."""
-    digests = {}
-    for path in sorted((layout.REFERENCE / "cuda" / "kernels").glob("*.cu*")):
-        code = re.sub(r"//.*|\s", "", path.read_text(encoding="utf-8"))
-        digests[path.name] = hashlib.sha256(code.encode()).hexdigest()[:12]
-    return digests
+    statuses: dict[str, str] = json.loads(CHECKS_FILE.read_bytes())["checks"]
+    return statuses.get(check_id)

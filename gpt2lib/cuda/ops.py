@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from gpt2lib.cuda import attention, flash, matmul, vendor
+from gpt2lib.cuda import attention, matmul, vendor
 from gpt2lib.cuda.arrays import Array, is_bfloat16
 from gpt2lib.cuda.classifier import classifier
 from gpt2lib.cuda.device import Card
 from gpt2lib.cuda.elementwise import gelu_backward, gelu_forward
 from gpt2lib.cuda.encoder import encoder_backward, encoder_forward
 from gpt2lib.cuda.layernorm import layernorm_backward, layernorm_forward, residual_layernorm_forward
-from gpt2lib.cuda.tensor_cores import matmul_tensor_cores
 
 
 class Ops:
@@ -36,21 +35,22 @@ class Ops:
         matmul.matmul_backward(dx, dweight, dbias, dout, x, weight, self._product)
 
     def attention_forward(self, out: Array, lse: Array, qkv: Array) -> None:
-        if flash.suits_flash(out, lse):
-            flash.flash_forward(out, lse, qkv)
+        if attention.suits_flash(out, lse):
+            attention.flash_forward(out, lse, qkv)
         else:
             attention.attention_forward(out, lse, qkv)
 
     def attention_backward(
         self, dqkv: Array, dout: Array, out: Array, lse: Array, qkv: Array
     ) -> None:
-        if flash.suits_flash(out, lse):
-            flash.flash_backward(dqkv, dout, out, lse, qkv)
+        if attention.suits_flash(out, lse):
+            attention.flash_backward(dqkv, dout, out, lse, qkv)
         else:
             attention.attention_backward(dqkv, dout, out, lse, qkv)
 
     def _product(self, out: Array, a: Array, *rest: Any, **layout: bool) -> None:
-        (matmul_tensor_cores if is_bfloat16(a) else matmul.matmul_tiled)(out, a, *rest, **layout)
+        product = matmul.matmul_tensor_cores if is_bfloat16(a) else matmul.matmul_tiled
+        product(out, a, *rest, **layout)
 
 
 class VendorOps(Ops):

@@ -217,7 +217,7 @@ def flash_softmax(trial: Trial) -> None:
     outputs = {name: trial.output(*true[name].shape) for name in ("out", "lse")}
     with _during(f"in flash_forward, T = {true['lse'].shape[2]}", otherwise=ONE_WARP_ONLY):
         arguments = outputs | {"qkv": true["qkv"]}
-        got = kernels.call(trial, "flash.flash_forward", arguments, bf16=True, floats=["lse"])
+        got = kernels.call(trial, "attention.flash_forward", arguments, bf16=True, floats=["lse"])
         got.close("lse", true["lse"])
         got.close("out", true["out"], tolerance=KERNEL_TOLERANCE)
 
@@ -306,7 +306,7 @@ def flash_gradients(trial: Trial) -> None:
     inputs = {name: true[name].astype(np.float32) for name in ("dout", "out", "lse", "qkv")}
     with _during(f"in flash_backward, T = {true['lse'].shape[2]}", otherwise=ONE_WARP_ONLY):
         arguments = {"dqkv": trial.output(*true["qkv"].shape)} | inputs
-        got = kernels.call(trial, "flash.flash_backward", arguments, bf16=True, floats=["lse"])
+        got = kernels.call(trial, "attention.flash_backward", arguments, bf16=True, floats=["lse"])
         got.close("dqkv", true["dqkv"], tolerance=KERNEL_TOLERANCE)
 
 

@@ -108,7 +108,7 @@ def multiply_tiles(trial: Trial) -> None:
     a, b = kernels.rounded(trial.normal(M, K)), kernels.rounded(trial.normal(N, K))
     arguments = {"out": trial.output(M, N), "a": a, "b": b, "bias": None}
     arguments |= {"a_transposed": False, "b_transposed": True}
-    launcher = "tensor_cores.matmul_tensor_cores"
+    launcher = "matmul.matmul_tensor_cores"
     got = kernels.call(trial, launcher, arguments, bf16=True, causes=_CAUSES)
     got.close("out", a.astype(np.float64) @ b.T)
 

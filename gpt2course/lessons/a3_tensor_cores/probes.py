@@ -10,7 +10,7 @@ def described_call(
 ) -> dict[str, Any] | str:
     """The Gemm's fields, or the type that came instead. A library sees only an array's address,
     so A and B become the name of the argument that starts there, or None."""
-    from gpt2lib.cuda.column_major import Gemm, cublaslt_call
+    from gpt2lib.cuda.matmul import Gemm, cublaslt_call
 
     names = {a.ctypes.data: "a", b.ctypes.data: "b"}
     call: Any = cublaslt_call(a, b, a_transposed, b_transposed)

@@ -114,7 +114,7 @@ def call(
     floats: Collection[str] = (),
     causes: Mapping[str, str] | None = None,
 ) -> Launched:
-    """As `launch`, but through a launcher of gpt2lib.cuda, such as "flash.flash_forward"."""
+    """As `launch`, but through a launcher of gpt2lib.cuda, such as "attention.flash_forward"."""
     return _run(trial, launcher, None, None, arguments, bf16, floats, causes or {})
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gpt2lib.cuda.arrays import bfloat16
-from gpt2lib.cuda.tensor_cores import matmul_tensor_cores, splits_for
+from gpt2lib.cuda.matmul import matmul_tensor_cores, splits_for
 
 
 def operands(*shapes):

@@ -60,7 +60,7 @@ def matmul() -> Iterator[Measurement]:
 
 
 def _bf16_products() -> dict[str, Product]:
-    from gpt2lib.cuda.tensor_cores import matmul_tensor_cores
+    from gpt2lib.cuda.matmul import matmul_tensor_cores
 
     return {"tensor cores": matmul_tensor_cores, **_library_product()} if real() == BFLOAT16 else {}
 
@@ -144,7 +144,7 @@ def flash() -> Iterator[Measurement]:
     """Against T, in bf16, with B=32 or as many sequences as fit."""
     from gpt2lib.cuda import attention as simple
     from gpt2lib.cuda import vendor
-    from gpt2lib.cuda.flash import flash_backward, flash_forward
+    from gpt2lib.cuda.attention import flash_backward, flash_forward
     from gpt2lib.cuda.ops import VendorOps
 
     if real() != BFLOAT16:
