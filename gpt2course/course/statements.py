@@ -5,7 +5,7 @@ import symtable
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +88,11 @@ def _single_imports(node: ast.Import | ast.ImportFrom) -> Iterator[ast.stmt]:
 
 def parse(source: str, cell: int = 0) -> list[Statement]:
     """The statements of a cell; an import of several names becomes several. Raises SyntaxError."""
+    return list(_parse(source, cell))
+
+
+@lru_cache(maxsize=4096)  # every check assembles a library, of much the same cells
+def _parse(source: str, cell: int) -> list[Statement]:
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(source)
         symtable.symtable(source, "<cell>", "exec")  # finds what the parser lets by

@@ -105,7 +105,7 @@ def test_a_notebook_alone_in_a_folder_sets_up_the_rest(tmp_path):
         assert run("outer()").text == "2"
 
 
-@pytest.mark.slow
+@pytest.mark.full
 @pytest.mark.parametrize(
     "chapters", [COURSE.chapters, ["A2"]], ids=["the whole course", "A2 alone, offline"]
 )

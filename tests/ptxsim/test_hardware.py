@@ -9,7 +9,10 @@ from .corpus import BUGS, CORRECT, EVERY_CASE, PATTERNS, TWINS, comparison
 from .corpus.case import COMPILERS, EXACT, Bound, share_of_bound
 from .corpus.recording import Recording
 
-both_compilers = pytest.mark.parametrize("compiler", COMPILERS)
+both_compilers = pytest.mark.parametrize(
+    "compiler",
+    [pytest.param(c, marks=[pytest.mark.sample(4)] if c == "clang" else []) for c in COMPILERS],
+)
 
 
 def each(cases):

@@ -31,6 +31,7 @@ def machine_code(source, options):
     return size.value, log
 
 
+@pytest.mark.sample(1)
 @pytest.mark.skipif(not nvrtc.available(), reason="NVRTC has no build for this system")
 @pytest.mark.parametrize(
     ("generation", "bf16"),
@@ -44,6 +45,7 @@ def test_the_kernels_compile_for_each_generation(generation, bf16):
     assert size > 0 and log == ""
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("file", KERNELS)
 def test_clang_compiles_a_kernel_too(file, monkeypatch):
     monkeypatch.setenv("PTXSIM_COMPILER", "clang")

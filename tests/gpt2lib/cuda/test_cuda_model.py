@@ -36,8 +36,8 @@ def error(got, expected):
         ("nvrtc", "fp32", SMALL, 2, 7, 1e-5),
         # bf16 rounds by up to 2^-8, and a gradient passes through some twenty such roundings.
         pytest.param("nvrtc", "bf16", FLASH, 1, 70, 0.02, marks=pytest.mark.slow),
-        pytest.param("clang", "fp32", SMALL, 2, 7, 1e-5, marks=pytest.mark.slow),
-        pytest.param("clang", "bf16", FLASH, 1, 70, 0.02, marks=pytest.mark.slow),
+        pytest.param("clang", "fp32", SMALL, 2, 7, 1e-5, marks=pytest.mark.full),
+        pytest.param("clang", "bf16", FLASH, 1, 70, 0.02, marks=pytest.mark.full),
     ],
 )
 def test_a_training_step_matches_the_cpu_model(
