@@ -1,7 +1,8 @@
 """A report as text, and for a notebook as annotated source with pictures."""
 
-from html import escape
 from typing import TYPE_CHECKING
+
+import jinja2
 
 from ptxsim.counters import Counts
 from ptxsim.picture import draw
@@ -10,8 +11,12 @@ if TYPE_CHECKING:
     from ptxsim.report import Report
 
 PICTURES_SHOWN = 12
-_RED, _AMBER, _GREEN = "#d55e00", "#e69f00", "#009e73"
-_CELL = "padding:1px 8px;text-align:left;vertical-align:top;border:0"
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("ptxsim", ""),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
 
 
 def _many(count: int, noun: str) -> str:
@@ -55,45 +60,13 @@ def as_text(report: "Report") -> str:
     return "\n".join(lines)
 
 
-def _remark(colour: str, label: str, text: str) -> str:
-    return (
-        f'<tr style="background:none"><td style="{_CELL}"></td><td colspan="2" style="{_CELL}">'
-        f'<div style="border-left:4px solid {colour};padding:2px 8px;margin:2px 0">'
-        f"<b>{label}</b>: {escape(text)}</div></td></tr>"
-    )
-
-
-def _annotated_source(report: "Report") -> str:
-    marked = {line for f in report.findings for line in (f.line, f.other_line)}
-    rows = [_remark(_AMBER, "warning", text) for line, text in report.warnings if not line]
-    for number, text in enumerate(report.source.rstrip().split("\n"), start=1):
-        costs = "<br>".join(
-            f'<span style="background:{_AMBER}55">{phrase}</span>' if notable else phrase
-            for phrase, notable in _costs(report.lines.get(number, Counts()))
-        )
-        rows.append(
-            f'<tr style="background:{f"{_RED}2e" if number in marked else "none"}">'
-            f'<td style="{_CELL};text-align:right;opacity:.6">{number}</td>'
-            f'<td style="{_CELL};font-family:monospace;white-space:pre-wrap">{escape(text)}</td>'
-            f'<td style="{_CELL};font-size:90%">{costs}</td></tr>'
-        )
-        rows += [
-            _remark(_RED, f.kind, f"{f.message}.") for f in report.findings if f.line == number
-        ]
-        rows += [_remark(_AMBER, "warning", said) for n, said in report.warnings if n == number]
-    style = "border-collapse:collapse;table-layout:auto;margin:4px 0;font-size:13px"
-    return f'<table style="{style}">{"".join(rows)}</table>'
-
-
 def as_html(report: "Report") -> str:
+    source = enumerate(report.source.rstrip().split("\n"), start=1)
     patterns = sorted(report.patterns, key=lambda pattern: pattern.line)
-    pictures = "".join(map(draw, patterns[:PICTURES_SHOWN]))
-    more = f" (the first {PICTURES_SHOWN})" if len(patterns) > PICTURES_SHOWN else ""
-    summary = f"<summary>Which thread touched which address, in one warp{more}</summary>"
-    colour = _RED if report.findings else _GREEN
-    return (
-        f'<div class="ptxsim-report tex2jax_ignore mathjax_ignore">'
-        f'<div style="border-left:4px solid {colour};padding:2px 8px">'
-        f"<b>{escape(_headline(report))}</b></div>{_annotated_source(report)}"
-        f"{f'<details open>{summary}{pictures}</details>' if pictures else ''}</div>"
+    return _TEMPLATES.get_template("report.html.j2").render(
+        report=report,
+        headline=_headline(report),
+        rows=[(n, text, _costs(report.lines.get(n, Counts()))) for n, text in source],
+        marked={line for found in report.findings for line in (found.line, found.other_line)},
+        pictures=[draw(pattern) for pattern in patterns[:PICTURES_SHOWN]],
     )

@@ -152,7 +152,7 @@ def test_the_report_is_annotated_source_with_a_picture_per_access():
     source = COPY.replace("out[i] =", "if (i < 99) out[i] =")
     report = ptxsim.Kernel(source, "copy")((1,), (32,), (floats(31), floats(64), 2, ONE))
     page = ElementTree.fromstring(report._repr_html_().replace("<details open>", "<details>"))
-    rows = ["".join(row.itertext()) for row in page.iter("tr")]
+    rows = ["".join(row.itertext()).strip() for row in page.iter("tr")]
     assert "x[i * stride]" in rows[2] and "8 sectors" in rows[2] and "i < 99" in rows[3]
     assert rows[4].startswith("out-of-bounds: thread 31")
     assert [len(list(svg.iter("line"))) for svg in page.iter("svg")] == [32, 31]
