@@ -1,6 +1,5 @@
 """A kernel that is called as a `cupy.RawKernel` is, with numpy arrays."""
 
-import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -74,30 +73,47 @@ class Kernel:
 
         The arrays are left as they were if the launch is refused or interrupted.
         """
-        geometry, budget = Geometry(dim3(grid, "grid"), dim3(block, "block")), Budget(self.patience)
+        geometry = Geometry(dim3(grid, "grid"), dim3(block, "block"))
         self._require_fit(geometry, shared_mem)
+        launch, arrays = self._run(geometry, args, shared_mem, {})
+        if launch.races.blames_a_read and not launch.stopped:
+            # The read may be the compiler's doing. Judge again, by the values that are used.
+            needs = self._run(geometry, args, shared_mem, {}, tracing=True)[0].needs
+            launch, arrays = self._run(geometry, args, shared_mem, needs)
+        arguments.copy_out(launch.spaces["global"], arrays)
+        sys.stdout.write("".join(launch.output))
+        return self._report(launch)
+
+    def _run(
+        self,
+        geometry: Geometry,
+        args: Sequence[Any],
+        shared_mem: int,
+        needs: dict[int, np.ndarray],
+        tracing: bool = False,
+    ) -> tuple[Launch, Arrays]:
+        """One run, on copies of the arrays."""
+        program, budget = self._program, Budget(self.patience)
         budget.admit(geometry, sum(a.nbytes for a in args if isinstance(a, np.ndarray)))
         spaces, arrays = self._bind(args)
-        findings, variables = Findings(geometry), self._program.variables
+        findings = Findings(geometry)
         launch = Launch(
             geometry,
             spaces,
-            variables.buffers("shared", shared_mem),
-            variables.buffers("local"),
+            program.variables.buffers("shared", shared_mem),
+            program.variables.buffers("local"),
             findings,
-            RaceDetector(geometry, findings, self._program.pieces),
+            RaceDetector(geometry, findings, program.pieces, program.signals),
+            needs=needs,
+            tracing=tracing,
         )
-        executed: set[int] = set()
-        with np.errstate(all="ignore"), contextlib.suppress(Stop):
-            for first, count in self._batches(launch, budget):
-                scheduler = Scheduler(
-                    self._program, Machine(launch, first, count), budget, self.trace_nan
-                )
-                scheduler.executed = executed
-                scheduler.run()
-        arguments.copy_out(spaces["global"], arrays)
-        sys.stdout.write("".join(launch.output))
-        return self._report(launch, executed)
+        try:
+            with np.errstate(all="ignore"):
+                for first, count in self._batches(launch, budget):
+                    Scheduler(program, Machine(launch, first, count), budget, self.trace_nan).run()
+        except Stop:
+            launch.stopped = True
+        return launch, arrays
 
     def _require_fit(self, geometry: Geometry, shared_mem: int) -> None:
         limit = min(self._program.kernel.max_threads, 1024)
@@ -152,8 +168,8 @@ class Kernel:
             yield first, min(size, blocks - first)
             budget.require(budget.spent)
 
-    def _report(self, launch: Launch, executed: set[int]) -> Report:
-        reached = [self._program.code[rank] for rank in executed]
+    def _report(self, launch: Launch) -> Report:
+        reached = [self._program.code[rank] for rank in launch.executed]
         steps = [step for code in reached for step in [*code.steps, code.last] if step]
         return Report(
             self.name,

@@ -33,6 +33,11 @@ class Launch:
     patterns: dict[tuple[object, ...], Pattern] = field(default_factory=dict)
     output: list[str] = field(default_factory=list)
     notes: dict[int, str] = field(default_factory=dict)
+    executed: set[int] = field(default_factory=set)  # the ranks of basic blocks
+    loads: int = 0  # how many have been executed
+    needs: dict[int, np.ndarray] = field(default_factory=dict)  # see detectors/uses.py
+    tracing: bool = False  # this run only fills `needs`
+    stopped: bool = False
 
 
 @dataclass
@@ -108,9 +113,10 @@ class Machine:
         counted_as: str = "",
         in_flight: bool = False,
         pairs: bool = True,
+        needs: np.ndarray | None = None,
     ) -> None:
         """Count the access and look for races. Only global and shared memory have either."""
-        if access.space.name not in ("global", "shared"):
+        if access.space.name not in ("global", "shared") or self.launch.tracing:
             return
         name = counted_as or {READ: "load", WRITE: "store"}.get(action, "atomic")
         counts = self.launch.counts[access.line]
@@ -119,7 +125,7 @@ class Machine:
         else:
             counts.add_shared(access.lanes, access.addresses, access.width, pairs)
         self._keep_pattern(access, name)
-        self.launch.races.check(access, action, values, in_flight)
+        self.launch.races.check(access, action, values, in_flight, needs)
 
     def _keep_pattern(self, access: Access, action: str) -> None:
         key = (

@@ -41,6 +41,7 @@ class Buffer:
     dtype: np.dtype | None = None
     skew: int = 0  # how far from an aligned address it begins, as x[1:] does
     row: int = 0  # elements in a row, if it was declared with two dimensions
+    padded_to: int = 0  # if it holds structs: their alignment
 
 
 def pack(sizes: Sequence[int]) -> list[int]:

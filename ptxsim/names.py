@@ -16,6 +16,7 @@ _C_TYPES: dict[str, np.dtype] = {
     "__nv_bfloat16": BFLOAT16,
 }
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)((?:\\\r?\n|[^\n])*)")
 
 
 def parameter_declarations(source: str, kernel: str, count: int) -> list[tuple[str, str]]:
@@ -64,17 +65,35 @@ def shared_layout(source: str, name: str) -> tuple[np.dtype | None, int]:
     return (_C_TYPES.get(type), int(length or 0)) if length is not None else (None, 0)
 
 
-def early_returns(source: str, kernel: str) -> tuple[range, list[int]]:
-    """The lines of a kernel, and those of them where a thread may be told to leave it."""
-    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), source)
+def is_struct(source: str, name: str) -> bool:
+    """Whether a __shared__ variable is made of a struct of the source's, so may have padding."""
+    declared = re.findall(rf"__shared__([^;]*?)\b{re.escape(name)}\s*[\[;,]", source)
+    structs = re.findall(r"\b(?:struct|class)\b([^;{]*)\{|\}\s*(\w+)\s*;", source)
+    names = set(re.findall(r"\b[A-Za-z]\w*", " ".join(a or b for a, b in structs))) - {"alignas"}
+    return not names.isdisjoint(re.findall(r"\w+", " ".join(declared)))
+
+
+def without_comments(source: str) -> str:
+    return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), source)
+
+
+def kernel_lines(source: str, kernel: str) -> range:
+    text = without_comments(source)
     name = re.escape(kernel.partition("<")[0].rpartition("::")[2].strip())
     match = re.search(rf"__global__[^;{{]*?\b{name}\s*\(.*?(?=__global__|\Z)", text, re.DOTALL)
     first, last = (
         text.count("\n", 0, at) + 1 for at in (match.span() if match else (0, len(text)))
     )
-    lines = dict(enumerate(text.split("\n"), start=1))
-    leaving = [n for n, line in lines.items() if re.search(r"\b(return|exit)\s*;", line)]
-    inside = range(first, last + 1)
-    if any("#define" in lines[n] or "\\" in lines[n] + lines.get(n - 1, "") for n in leaving):
-        return inside, list(inside)  # a macro hides where
-    return inside, [n for n in leaving if n in inside]
+    return range(first, last + 1)
+
+
+def returning_lines(source: str) -> set[int]:
+    """The lines where a thread may be told to leave, by a `return` or a macro that holds one."""
+    text = without_comments(source)
+    macros = _MACRO.findall(text)
+    leaving = r"\b(?:return|exit)\s*(?:;|\Z)"
+    while found := [macro for macro in macros if re.search(leaving, macro[1])]:
+        macros = [macro for macro in macros if macro not in found]
+        leaving += "".join(rf"|\b{name}\b" for name, _ in found)
+    lines = _MACRO.sub(lambda macro: "\n" * macro[0].count("\n"), text).split("\n")
+    return {n for n, line in enumerate(lines, start=1) if re.search(leaving, line)}

@@ -51,7 +51,9 @@ def _variable(match: re.Match[str], name: str) -> Variable:
     lengths = [int(n or 0) for n in re.findall(r"\[(\d*)\]", match["dimensions"])]
     lengths += [int(word[1]) for word in words if word in ("v2", "v4")]
     initial = tuple(re.findall(r"[^\s{},]+", match["initial"] or ""))
-    return Variable(name, match["space"], type, size_of(type) * math.prod(lengths), initial)
+    aligned = re.search(r"\.align\s+(\d+)", match["attributes"])
+    size, alignment = size_of(type) * math.prod(lengths), int(aligned[1]) if aligned else 1
+    return Variable(name, match["space"], type, size, initial, alignment)
 
 
 def _variables(text: str | None) -> list[Variable]:

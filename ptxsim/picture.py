@@ -41,7 +41,9 @@ def _sectors(pattern: Pattern) -> tuple[list[Box | Text], list[float], str, int]
     scale = (pitch - 3) / SECTOR
     left = {sector: _LEFT + i * pitch for i, sector in enumerate(sectors)}
     starts = [left[offset // SECTOR] + offset % SECTOR * scale for offset in pattern.offsets]
-    parts: list[Box | Text] = [Box(x, _MEMORY_Y, pattern.width * scale, 16, _BLUE) for x in set(starts)]
+    parts: list[Box | Text] = [
+        Box(x, _MEMORY_Y, pattern.width * scale, 16, _BLUE) for x in set(starts)
+    ]
     parts += [Box(x, _MEMORY_Y, pitch - 3, 16) for x in left.values()]
     labelled = sectors[:: -(-len(sectors) // 8)]
     parts += [Text(left[s], _MEMORY_Y + 28, s * SECTOR, "start") for s in labelled]

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from ptxsim.dataflow import find_signals
 from ptxsim.datatypes import size_of
 from ptxsim.flow import JUMPS, Block, basic_blocks
 from ptxsim.inliner import inline
 from ptxsim.instructions import decode
 from ptxsim.instructions.decoder import Collective, Op, Reader, Run
-from ptxsim.names import early_returns
+from ptxsim.names import kernel_lines, returning_lines
 from ptxsim.parser import parse
 from ptxsim.ptx import Instruction, Register, items_of
 from ptxsim.variables import Variables
@@ -15,7 +16,7 @@ from ptxsim.variables import Variables
 _POLLING = ("atom", "ld.volatile", "ld.relaxed", "ld.acquire")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     instruction: Instruction
     guard: Reader | None
@@ -41,12 +42,14 @@ class Program:
         module = parse(ptx)
         self.kernel = inline(module, entry)
         self.source = source
-        self.own_lines, self.returns = early_returns(source, name)
+        self.own_lines, self.returns = kernel_lines(source, name), returning_lines(source)
         self.variables = Variables(module, self.kernel, source)
         # The narrowest access to each space: the race detector keeps a record for so many bytes.
         self.pieces = {"global": 4, "shared": 4}
         self._registers: set[Register] = set()
-        self.code = [self._decode(block) for block in basic_blocks(self.kernel.body)]
+        blocks = basic_blocks(self.kernel.body)
+        self.signals = find_signals(blocks)
+        self.code = [self._decode(block) for block in blocks]
         registers = sum(size_of(r.type) for r in self._registers if r.type != "special")
         self.bytes_per_thread = registers + sum(
             b.size + 16 for b in self.variables.buffers("local")

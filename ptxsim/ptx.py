@@ -68,6 +68,7 @@ class Variable:
     type: str
     size: int  # in bytes; 0 for dynamic shared memory
     initial: tuple[str, ...] = ()
+    alignment: int = 1
 
 
 @dataclass

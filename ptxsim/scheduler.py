@@ -5,6 +5,7 @@ import numpy as np
 from ptxsim.budget import BLOCK_SECONDS, Budget
 from ptxsim.detectors.barriers import BarrierWatch
 from ptxsim.detectors.nonfinite import NonFiniteTracer
+from ptxsim.detectors.uses import UseTracer
 from ptxsim.findings import Stop
 from ptxsim.flow import Block
 from ptxsim.geometry import count_warps
@@ -25,6 +26,7 @@ class Scheduler:
         self._watch = BarrierWatch(machine, program)
         self._rendezvous = Rendezvous(machine, self._watch, self._resume)
         self._tracer = NonFiniteTracer(machine) if trace_nan else None
+        self._uses = UseTracer(machine) if machine.launch.tracing else None
         self._ready: Queue = {0: [np.flatnonzero(machine.alive)]}
         self._resting: Queue = {}
         self._polls = 0
@@ -32,7 +34,6 @@ class Scheduler:
         self._solo: int | None = 0 if machine.blocks == 1 else None
         self._paused: Queue = {}
         self._deadline = budget.spent + BLOCK_SECONDS * budget.patience
-        self.executed: set[int] = set()
 
     def run(self) -> None:
         while True:
@@ -50,7 +51,9 @@ class Scheduler:
                 self._ready, self._paused, self._solo = self._paused, {}, None
                 self._deadline = self._budget.spent + BLOCK_SECONDS * self._budget.patience
             elif not released and not self._rendezvous.break_deadlock():
-                return
+                break
+        if self._uses:
+            self._machine.launch.needs |= self._uses.needs_of_loads()
 
     def _send(self, block: Block | None, lanes: Lanes, queue: Queue | None = None) -> None:
         if len(lanes) and block is not None:
@@ -70,8 +73,10 @@ class Scheduler:
     def _run_block(self, code: Code, lanes: Lanes) -> None:
         if code.block.loop and not len(lanes := self._go_round(code, lanes)):
             return
-        self.executed.add(code.block.rank)
+        self._machine.launch.executed.add(code.block.rank)
         for step in code.steps:
+            if self._uses:
+                self._uses.before(step, lanes)
             if step.run and len(enabled := self._enabled(step, lanes)):
                 step.run(self._machine, enabled)
                 if self._tracer:
@@ -87,6 +92,8 @@ class Scheduler:
         block, step = code.block, code.last
         if step is None:
             return self._send(block.next, lanes)
+        if self._uses:
+            self._uses.before(step, lanes)
         taking = lanes
         if step.guard:
             taken = step.guard(self._machine, lanes)

@@ -8,7 +8,7 @@ import numpy as np
 from ptxsim.datatypes import BITS, DTYPES, size_of
 from ptxsim.errors import Unsupported
 from ptxsim.memory import SPACES, TAG_SHIFT, Buffer, Place, pack, window_address
-from ptxsim.names import shared_layout, variable_name
+from ptxsim.names import is_struct, shared_layout, variable_name
 from ptxsim.parser import parse_number
 from ptxsim.ptx import Address, Function, Instruction, Module, Symbol, Variable, items_of
 
@@ -76,5 +76,6 @@ class Variables:
         for variable, size, start in zip(variables, sizes, pack(sizes), strict=False):
             name = variable_name(variable.name)
             dtype, row = shared_layout(self._source, name) if space == "shared" else (None, 0)
-            buffers.append(Buffer(name, size, start, dtype, row=row))
+            padded = space == "shared" and is_struct(self._source, name)
+            buffers.append(Buffer(name, size, start, dtype, 0, row, variable.alignment * padded))
         return buffers

@@ -5,7 +5,6 @@ barrier is the bug. A GPU cannot tell the two apart, but the code can: a thread 
 made a store in the part of the kernel after the barrier, or if no `return` lay on its way.
 """
 
-import re
 from collections import Counter
 
 import numpy as np
@@ -26,7 +25,7 @@ def _describe(code: Code) -> tuple[str, int]:
 class BarrierWatch:
     def __init__(self, machine: Machine, program: Program) -> None:
         self._machine, self._program = machine, program
-        self._lines = program.source.split("\n")
+        self._last_return = max(program.returns & set(program.own_lines), default=-1)
         self._last_store = np.full(machine.size, -1)  # the rank of the block that it was in
         self._last_barrier = np.zeros(machine.size, np.int64)  # a line that it has left behind
         self._copies = Counter(
@@ -47,8 +46,8 @@ class BarrierWatch:
             return False
         assert code.store
         # The compiler may share one store between `{ out[i] = 0; return; }` and the kernel's end.
-        near = " ".join(self._lines[code.store.line - 1 : code.store.line + 1])
-        return not code.store.merged and not re.search(r"\breturn\s*;", near)
+        near = (code.store.line, code.store.line + 1)
+        return not code.store.merged and self._program.returns.isdisjoint(near)
 
     def passing(self, barrier: Code, lanes: np.ndarray, masks: np.ndarray | None) -> None:
         """These lanes are about to pass: everyone that they wait for has arrived, or has left."""
@@ -76,7 +75,7 @@ class BarrierWatch:
         gone = np.flatnonzero(~machine.alive)
         gone = gone[gone % geometry.padded < geometry.threads]
         gone = gone[np.isin(gone // geometry.padded, lanes // geometry.padded)]
-        gone = gone[self._last_barrier[gone] > max(self._program.returns, default=-1)]
+        gone = gone[self._last_barrier[gone] > self._last_return]
         if len(gone):
             name, line = _describe(barrier)
             did = (

@@ -6,6 +6,7 @@ barrier. So it asks instead whether anything *guarantees* the order of two acces
 
 import numpy as np
 
+from ptxsim.dataflow import Signals
 from ptxsim.detectors.shadow import ATOMIC, KEPT, READ, SWAP, WRITE, Clocks, touch
 from ptxsim.findings import Findings
 from ptxsim.geometry import WARP, Geometry
@@ -13,6 +14,7 @@ from ptxsim.memory import Access, Space
 
 VERBS = {READ: "reads", ATOMIC: "atomically updates", SWAP: "atomically updates", WRITE: "writes"}
 _NO_VALUES = np.empty((0, 0), np.uint8)
+_ALL_USED = np.empty((0, 0), bool)
 
 
 class _Shadow:
@@ -23,12 +25,29 @@ class _Shadow:
         self.writes = np.zeros(space.data.size >> self.shift, np.int64)
         self.others = np.zeros((3, len(self.writes), KEPT), np.int64)
         self.seen = np.zeros(3, bool)
+        self.polled = np.zeros(len(self.writes), bool)
+
+
+def _used(access: Access, shadow: _Shadow, needs: np.ndarray) -> np.ndarray:
+    """Which bytes of a load lie in a piece of memory that counts."""
+    piece, unit = 1 << shadow.shift, access.buffer(0).padded_to
+    levels = needs.reshape(len(needs), -1, piece).max(axis=2)
+    if unit > piece:
+        # Padding is never written, is only ever copied, and follows a field in its aligned unit.
+        places = access.places[:, None] + np.arange(0, access.width, piece)
+        around = ((places & -unit)[:, :, None] + np.arange(0, unit, piece)) >> shadow.shift
+        beside_a_field = shadow.writes.take(around, mode="clip").any(axis=2)
+        levels[(levels == 1) & (shadow.writes[places >> shadow.shift] == 0) & beside_a_field] = 0
+    return (levels > 0).repeat(piece, axis=1)
 
 
 class RaceDetector:
-    def __init__(self, geometry: Geometry, findings: Findings, pieces: dict[str, int]) -> None:
+    def __init__(
+        self, geometry: Geometry, findings: Findings, pieces: dict[str, int], signals: Signals
+    ) -> None:
         """`pieces` is the size of the kernel's narrowest access to each space."""
         self._geometry, self._findings, self._pieces = geometry, findings, pieces
+        self._signals, self.blames_a_read = signals, False
         self._shadows: dict[str, _Shadow] = {}
         self._lines = [0]  # the source line of each moment so far
         blocks, lanes = geometry.blocks, geometry.blocks * geometry.padded
@@ -43,6 +62,7 @@ class RaceDetector:
             released=never(lanes),
             block_released=never(blocks),
             acquired=never(lanes),
+            ticket=never(lanes),
             padded=geometry.padded,
             first=0,
         )
@@ -56,10 +76,11 @@ class RaceDetector:
         self._lines.append(line)
         return len(self._lines) - 1
 
-    def _shadow(self, space: Space) -> _Shadow:
-        if space.name not in self._shadows:
-            self._shadows[space.name] = _Shadow(space, self._pieces[space.name])
-        return self._shadows[space.name]
+    def _shadow(self, space: Space, name: str = "") -> _Shadow:
+        name = name or space.name
+        if name not in self._shadows:
+            self._shadows[name] = _Shadow(space, self._pieces[space.name])
+        return self._shadows[name]
 
     # What orders accesses. Lanes count from the start of the batch.
 
@@ -107,19 +128,57 @@ class RaceDetector:
 
     # The accesses themselves
 
-    def check(
-        self, access: Access, action: int, values: np.ndarray | None, in_flight: bool
-    ) -> None:
-        """Call this before a store changes memory."""
-        shadow, now = self._shadow(access.space), self._tick(access.line)
-        lanes = access.lanes + self._clocks.first
-        if action in (ATOMIC, SWAP):
-            self._signal(lanes, now)
+    def _touch(
+        self,
+        shadow: _Shadow,
+        access: Access,
+        action: int,
+        now: int,
+        values: np.ndarray | None,
+        in_flight: bool = False,
+        used: np.ndarray = _ALL_USED,
+    ) -> tuple[int, int, int, int]:
         stored = _NO_VALUES if values is None else np.ascontiguousarray(values).view(np.uint8)
-        racer, record, rival_action, unwritten = touch(
-            *(action, lanes, access.places, access.width, now, in_flight, stored),
+        lanes = access.lanes + self._clocks.first
+        return touch(
+            *(action, lanes, access.places, access.width, now, in_flight, stored, used),
             *(access.space.data, shadow.shift, shadow.writes, shadow.others, shadow.seen),
             self._clocks,
+        )
+
+    def check_volatile_store(self, access: Access, values: np.ndarray) -> None:
+        """`volatile` makes a flag, but no atomic: where nobody polls, two such stores still race."""
+        polled = self._shadow(access.space).polled
+        shadow = self._shadow(access.space, "volatile")
+        used = ~polled[access.places >> shadow.shift, None].repeat(access.width, axis=1)
+        # Threads that each add 1 store the same value, and all but one of the sums is lost.
+        compared = None if access.line in self._signals.updates else values
+        racer, record, *_ = self._touch(
+            shadow, access, WRITE, self._tick(access.line), compared, used=used
+        )
+        if racer >= 0:
+            why = "`volatile` does not make an update atomic, so one of them can be lost"
+            self._report(access, racer, WRITE, record, WRITE, why)
+
+    def check(
+        self,
+        access: Access,
+        action: int,
+        values: np.ndarray | None = None,
+        in_flight: bool = False,
+        needs: np.ndarray | None = None,
+    ) -> None:
+        """Call this before a store changes memory. `needs` is as in uses.py."""
+        shadow, now = self._shadow(access.space), self._tick(access.line)
+        if action in (ATOMIC, SWAP):
+            self._signal(access.lanes + self._clocks.first, now)
+            if access.line in self._signals.tickets:
+                self._clocks.ticket[access.lanes + self._clocks.first] = now
+            if access.line in self._signals.polls:
+                shadow.polled[access.places >> shadow.shift] = True
+        used = _ALL_USED if needs is None else _used(access, shadow, needs)
+        racer, record, rival_action, unwritten = self._touch(
+            shadow, access, action, now, values, in_flight, used
         )
         if racer >= 0:
             self._report(access, racer, action, record, rival_action)
@@ -129,6 +188,7 @@ class RaceDetector:
     def _check_unwritten(self, access: Access, shadow: _Shadow, i: int, action: int) -> None:
         if action == SWAP or shadow.others[SWAP, access.places[i] >> shadow.shift, 0]:
             return  # an exchange gives the place a value
+        self.blames_a_read |= action == READ
         did = f"{VERBS[action]} {access.describe(i)} in shared memory, which nothing has written"
         lane = access.lanes[i] + self._clocks.first
         self._findings.add("uninitialized", access.line, lane, did, access.buffer_name(i))
@@ -139,12 +199,17 @@ class RaceDetector:
         pieces = (access.places[:, None] >> shadow.shift) + np.arange(access.width >> shadow.shift)
         shadow.writes[pieces] = (now << 32 | (access.lanes + self._clocks.first + 1))[:, None]
 
-    def _report(self, access: Access, i: int, action: int, record: int, rival_action: int) -> None:
+    def _report(
+        self, access: Access, i: int, action: int, record: int, rival_action: int, why: str = ""
+    ) -> None:
+        self.blames_a_read |= READ in (action, rival_action)
         lane, padded = access.lanes[i] + self._clocks.first, self._clocks.padded
         rival, other_line = (abs(record) & 0xFFFFFFFF) - 1, self._lines[abs(record) >> 32]
         verb = VERBS[rival_action]
         if record < 0:
             verb, why = "copies to with cp.async", "That copy has not been waited for"
+        elif why:
+            pass
         elif rival // padded != lane // padded:
             why = "Blocks run in no set order, and no barrier spans them"
         elif rival_action == action == WRITE and other_line == access.line:

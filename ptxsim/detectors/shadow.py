@@ -26,6 +26,7 @@ class Clocks(NamedTuple):
     released: np.ndarray  # by lane: the last fence that it has followed with an atomic
     block_released: np.ndarray  # by block: the last barrier that came before such a fence
     acquired: np.ndarray  # by lane: the last atomic that it, or one it has waited for, executed
+    ticket: np.ndarray  # by lane: the last atomic whose result it looks at
     padded: int
     first: int  # the batch's first lane
 
@@ -47,6 +48,14 @@ def _ordered(record: int, lane: int, block: int, clocks: Clocks) -> bool:
             return True
     released = max(clocks.released[other], clocks.block_released[other // clocks.padded])
     return time < released and time < clocks.acquired[lane]
+
+
+@numba.njit(cache=True)
+def _took_last_ticket(latest: int, lane: int, clocks: Clocks) -> bool:
+    """Atomics on one place form a queue, so whoever has the last one's result follows them all."""
+    if latest <= 0 or clocks.ticket[(latest & 0xFFFFFFFF) - 1] < latest >> 32:
+        return False
+    return _ordered(latest, lane, lane // clocks.padded, clocks)
 
 
 @numba.njit(cache=True)
@@ -73,6 +82,7 @@ def touch(
     now: int,
     in_flight: bool,
     values: np.ndarray,  # (lanes, width) bytes for a store, else empty
+    used: np.ndarray,  # (lanes, width): the bytes of a load that count; empty if all do
     data: np.ndarray,
     shift: int,  # a piece of memory is 2**shift bytes
     writes: np.ndarray,  # (pieces,)
@@ -91,6 +101,8 @@ def touch(
             block_end = (block + 1) * clocks.padded
         record = now << 32 | (lane + 1)
         for piece in range(place >> shift, ((place + width - 1) >> shift) + 1):
+            if len(used) and not used[i, (piece << shift) - place]:
+                continue
             last = writes[piece]
             if racer < 0 and not _ordered(last, lane, block, clocks):
                 harmless = _same_value(last, now, i, lanes, values, data[place : place + width])
@@ -100,6 +112,9 @@ def touch(
                 # A plain read beside compare-and-swap is how every such loop begins.
                 clash = action == WRITE or action + kind == READ + ATOMIC
                 if clash and seen[kind] and racer < 0:
+                    resets = action == WRITE and kind != READ
+                    if resets and _took_last_ticket(others[kind, piece, 0], lane, clocks):
+                        continue
                     for slot in range(KEPT):
                         if not _ordered(others[kind, piece, slot], lane, block, clocks):
                             racer, rival, rival_action = i, others[kind, piece, slot], kind

@@ -21,6 +21,10 @@ _DECODERS = {
     for name, decoder in module.DECODERS.items()
 }
 
+# These make registers from registers, and do nothing else.
+ARITHMETIC = frozenset(
+    name for module in (integer, bitwise, compare, convert, floating) for name in module.DECODERS
+)
 SUPPORTED = frozenset({*_DECODERS, *floating.DECODERS, *JUMPS})
 
 

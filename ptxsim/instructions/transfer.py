@@ -62,8 +62,13 @@ def load(op: Op) -> Run:
 
     def run(machine: Machine, lanes: Lanes) -> None:
         accesses = machine.resolve(space, lanes, address(machine, lanes), width, op.line, READ)
+        needs = machine.launch.needs.get(machine.launch.loads)
+        machine.launch.loads += 1
         for access in accesses:
-            machine.observe(access, SWAP if _is_signal(ordering, access) else READ, None, "load")
+            if _is_signal(ordering, access):
+                machine.observe(access, SWAP, counted_as="load")
+            else:
+                machine.observe(access, READ, needs=None if needs is None else needs[access.chosen])
         values = read_all(accesses, lanes, DTYPES[type], len(writers))
         for write, column in zip(writers, values.T, strict=True):
             write(machine, lanes, np.array(column))
@@ -82,6 +87,8 @@ def store(op: Op) -> Run:
         values = np.stack([spread(read(machine, lanes), lanes) for read in readers], axis=1)
         for access in machine.resolve(space, lanes, address(machine, lanes), width, op.line, WRITE):
             action = SWAP if _is_signal(ordering, access) else WRITE
+            if action == SWAP and ordering == "volatile":
+                machine.launch.races.check_volatile_store(access, values[access.chosen])
             machine.observe(access, action, values[access.chosen], "store")
             access.space.write(access.places, values[access.chosen])
 

@@ -50,6 +50,18 @@ BUGS = {
         "out[i] = s[t ^ 16]; // BUG",
     ),
     "a sum without atomics": ("race", "out", "out[blockIdx.x] += x[i]; // BUG OTHER"),
+    "a volatile sum": ("race", "out", "*(volatile float*)out += x[i]; // BUG OTHER"),
+    "a volatile count": ("race", "flags", "if (!t) *(volatile int*)flags += 1; // BUG OTHER"),
+    "a volatile maximum": (
+        "race",
+        "out",
+        "volatile float* best = out;\nif (x[i] > *best) *best = x[i]; // BUG OTHER",
+    ),
+    "a reset with no ticket": (
+        "race",
+        "flags",
+        "if (!t) atomicAdd(flags, 1); // OTHER\n__syncthreads();\nif (i == 64) *flags = 0; // BUG",
+    ),
     "between blocks": (
         "race",
         "out",
@@ -150,6 +162,21 @@ CORRECT = {
         "if (t == 0) last = atomicAdd(flags, 1) == 1;\n__syncthreads();\n"
         "if (last) out[t] += out[t + 64];",
         lambda x: [x.sum(0), x[1]],
+    ),
+    "the last block resets the tickets": (
+        "if (t) return;\nout[i] = x[i];\n__threadfence();\n"
+        "if (atomicAdd(flags, 1) == 1) { __threadfence(); out[0] += out[64]; *flags = 0; }",
+        lambda x: np.outer([x[:, 0].sum(), x[1, 0]], np.arange(64) == 0),
+    ),
+    "turns by a volatile flag": (
+        "if (t) return;\nvolatile int* turn = flags;\nint seen;\n"
+        "while ((seen = *turn) != blockIdx.x) {}\n__threadfence();\n"
+        "*(volatile float*)out += x[i];\n__threadfence();\n*turn = seen + 1;",
+        lambda x: x[:, 0].sum() * (np.arange(128) == 0),
+    ),
+    "a volatile flag that many raise": (
+        "volatile float* found = out;\nif (*found == 0 && x[i] > 50) *found = 1;",
+        lambda x: 1.0 * (np.arange(128) == 0),
     ),
     "a copy waited for": (f"{COPY}\n{WAIT}\n__syncthreads();\nout[i] = s[63 - t];", np.fliplr),
     "bytes side by side": (
