@@ -6,9 +6,11 @@ made a store in the part of the kernel after the barrier, or if no `return` lay 
 """
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
+from ptxsim.flow import Block
 from ptxsim.machine import Machine
 from ptxsim.program import Code, Program
 
@@ -47,7 +49,21 @@ class BarrierWatch:
         assert code.store
         # The compiler may share one store between `{ out[i] = 0; return; }` and the kernel's end.
         near = (code.store.line, code.store.line + 1)
-        return not code.store.merged and self._program.returns.isdisjoint(near)
+        if code.store.merged or not self._program.returns.isdisjoint(near):
+            return False
+        line = _describe(barrier)[1]
+        return any(
+            self._program.returns.isdisjoint(range(fork, line if line > fork else code.store.line))
+            for fork in self._forks(barrier.block, code.block)
+        )
+
+    def _forks(self, barrier: Block, store: Block) -> Iterator[int]:
+        """The lines of the branches at which a thread can turn from the barrier to the store."""
+        for block in (code.block for code in self._program.code):
+            ways = [{way, *way.reaches} for way in block.successors] if block.targets else []
+            turns = any(store in way and barrier not in way for way in ways)
+            if block.last and turns and any(barrier in way for way in ways):
+                yield block.last.line
 
     def passing(self, barrier: Code, lanes: np.ndarray, masks: np.ndarray | None) -> None:
         """These lanes are about to pass: everyone that they wait for has arrived, or has left."""

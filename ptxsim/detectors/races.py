@@ -147,7 +147,7 @@ class RaceDetector:
         )
 
     def check_volatile_store(self, access: Access, values: np.ndarray) -> None:
-        """`volatile` makes a flag, but no atomic: where nobody polls, two such stores still race."""
+        """`volatile` makes a flag, but no atomic: where nobody polls, two such stores race."""
         polled = self._shadow(access.space).polled
         shadow = self._shadow(access.space, "volatile")
         used = ~polled[access.places >> shadow.shift, None].repeat(access.width, axis=1)

@@ -7,11 +7,6 @@ import ptxsim
 
 from .generator import STAGES, THREADS, generate, inputs
 
-SEEDS = [
-    pytest.param(seed, marks=[pytest.mark.slow] if seed >= len(STAGES) else [])
-    for seed in range(10 * len(STAGES))
-]
-
 
 def run(source, n, compiler):
     out = np.zeros(THREADS, np.float32)
@@ -19,8 +14,9 @@ def run(source, n, compiler):
     return ptxsim.Kernel(source, "k", compiler=compiler)((1,), (THREADS,), args), out
 
 
+@pytest.mark.sample(12)
 @pytest.mark.parametrize("compiler", ["nvrtc", "clang"])
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", range(10 * len(STAGES)))
 def test_a_right_kernel_has_no_finding_and_its_twin_has_one(seed, compiler):
     pair = generate(seed)
     report, out = run(pair.right, pair.n, compiler)
