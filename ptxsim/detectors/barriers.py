@@ -5,11 +5,12 @@ barrier is the bug. A GPU cannot tell the two apart, but the code can: a thread 
 made a store in the part of the kernel after the barrier, or if no `return` lay on its way.
 """
 
-import re
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
+from ptxsim.flow import Block
 from ptxsim.machine import Machine
 from ptxsim.program import Code, Program
 
@@ -26,7 +27,7 @@ def _describe(code: Code) -> tuple[str, int]:
 class BarrierWatch:
     def __init__(self, machine: Machine, program: Program) -> None:
         self._machine, self._program = machine, program
-        self._lines = program.source.split("\n")
+        self._last_return = max(program.returns & set(program.own_lines), default=-1)
         self._last_store = np.full(machine.size, -1)  # the rank of the block that it was in
         self._last_barrier = np.zeros(machine.size, np.int64)  # a line that it has left behind
         self._copies = Counter(
@@ -47,8 +48,22 @@ class BarrierWatch:
             return False
         assert code.store
         # The compiler may share one store between `{ out[i] = 0; return; }` and the kernel's end.
-        near = " ".join(self._lines[code.store.line - 1 : code.store.line + 1])
-        return not code.store.merged and not re.search(r"\breturn\s*;", near)
+        near = (code.store.line, code.store.line + 1)
+        if code.store.merged or not self._program.returns.isdisjoint(near):
+            return False
+        line = _describe(barrier)[1]
+        return any(
+            self._program.returns.isdisjoint(range(fork, line if line > fork else code.store.line))
+            for fork in self._forks(barrier.block, code.block)
+        )
+
+    def _forks(self, barrier: Block, store: Block) -> Iterator[int]:
+        """The lines of the branches at which a thread can turn from the barrier to the store."""
+        for block in (code.block for code in self._program.code):
+            ways = [{way, *way.reaches} for way in block.successors] if block.targets else []
+            turns = any(store in way and barrier not in way for way in ways)
+            if block.last and turns and any(barrier in way for way in ways):
+                yield block.last.line
 
     def passing(self, barrier: Code, lanes: np.ndarray, masks: np.ndarray | None) -> None:
         """These lanes are about to pass: everyone that they wait for has arrived, or has left."""
@@ -76,7 +91,7 @@ class BarrierWatch:
         gone = np.flatnonzero(~machine.alive)
         gone = gone[gone % geometry.padded < geometry.threads]
         gone = gone[np.isin(gone // geometry.padded, lanes // geometry.padded)]
-        gone = gone[self._last_barrier[gone] > max(self._program.returns, default=-1)]
+        gone = gone[self._last_barrier[gone] > self._last_return]
         if len(gone):
             name, line = _describe(barrier)
             did = (
