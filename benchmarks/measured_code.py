@@ -10,7 +10,7 @@ import ast
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gpt2course.course import cuda_cells
@@ -73,9 +73,13 @@ class _Module:
 
 
 class MeasuredCode:
-    """An entry point is the dotted name of a module or a definition, or the path of a page."""
+    """An entry point is the dotted name of a module or a definition, or the path of a page.
 
-    def __init__(self, entry_points: Iterable[str], root: Path = ROOT) -> None:
+    "not NAME" leaves out a package, module or definition that is named but does not run.
+    """
+
+    def __init__(self, entry_points: Sequence[str], root: Path = ROOT) -> None:
+        self._unrun = tuple(f"{x[4:]}." for x in entry_points if x.startswith("not "))
         self.texts: dict[str, list[str]] = defaultdict(list)  # by the name of what was reached
         self._root = root
         self._modules: dict[str, _Module | None] = {}
@@ -87,7 +91,7 @@ class MeasuredCode:
             if name.endswith(".md"):
                 for file, cell in cuda_cells.of_page((root / name).read_text("utf-8")).items():
                     self._add_cuda(file, cell)
-            elif not self._follow(name):
+            elif not name.startswith("not ") and not self._follow(name):
                 raise LookupError(f"{name} is not in this checkout; has it moved?")
         while self._queue:
             self._visit(*self._queue.pop())
@@ -116,8 +120,12 @@ class MeasuredCode:
         else:
             return False
         if length == len(words):
-            for statement in module.body:
-                self._add(module, getattr(statement, "name", ""), statement)
+            if module not in self._seen:
+                self._seen.add(module)
+                for statement in module.body:
+                    self._add(module, getattr(statement, "name", ""), statement)
+                for name in module.imported:  # it may only gather them, as a set of operations does
+                    self._follow(f"{dotted}.{name}")
             return True
         name, *rest = words[length:]
         for statement in module.bound.get(name, ()):
@@ -129,7 +137,7 @@ class MeasuredCode:
         return name in module.bound or name in module.imported
 
     def _add(self, module: _Module, name: str, node: ast.stmt) -> None:
-        if node in self._seen:
+        if node in self._seen or f"{module.name}.{name}.".startswith(self._unrun):
             return
         self._seen.add(node)
         if isinstance(node, ast.ClassDef):

@@ -40,6 +40,8 @@ def stamp(command: str, measured: Sequence[str], card: str | None) -> dict[str, 
     measured  the entry points of the code that is measured, as `MeasuredCode` takes them
     card      None for a measurement of the CPU
     """
+    if card:
+        measured = [*measured, "not gpt2lib.cuda.launch._simulate"]
     return {
         "command": f"python benchmarks/{command}",
         "card": card,

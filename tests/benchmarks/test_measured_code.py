@@ -34,11 +34,11 @@ def double(x):
 }
 
 
-def digest(root, files):
+def digest(root, files, *more):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    return MeasuredCode(["race.measure"], root).digest
+    return MeasuredCode(["race.measure", *more], root).digest
 
 
 @pytest.mark.parametrize(
@@ -71,6 +71,12 @@ def test_moving_a_definition_does_not(tmp_path):
     moved = {name.replace("model.py", "gpt2.py"): text for name, text in FILES.items()}
     moved["gpt2lib/__init__.py"] = "from gpt2lib.gpt2 import Model"
     assert digest(tmp_path / "before", FILES) == digest(tmp_path / "after", moved)
+
+
+def test_what_is_said_not_to_run_is_left_out(tmp_path):
+    edited = {name: text.replace("256", "128") for name, text in FILES.items()}
+    unrun = "not gpt2lib.launchers"
+    assert digest(tmp_path, FILES, unrun) == digest(tmp_path, edited, unrun)
 
 
 def test_an_entry_point_that_is_gone_is_an_error():
