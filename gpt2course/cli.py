@@ -9,6 +9,7 @@ from gpt2course import layout, mutate_options
 from gpt2course.data import command as data_command
 from gpt2course.errors import CourseError
 from gpt2course.own import command as own_command
+from gpt2lib import console
 
 _WORKSPACE_HELP = "default: the workspace you are in, or workspace/"
 
@@ -173,6 +174,7 @@ def _run(args: argparse.Namespace, extra: list[str]) -> int:
     return 0
 
 
+@console.command
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     args, extra = parser.parse_known_args(argv)

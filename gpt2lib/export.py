@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpt2lib import paths
+from gpt2lib.console import command
 from gpt2lib.huggingface import save_huggingface
 from gpt2lib.training.inputs import find_model
 
@@ -26,6 +27,7 @@ def export(model: str, folder: Path) -> None:
                 shutil.copyfile(gpt2 / name, folder / name)
 
 
+@command
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m gpt2lib.export", description=__doc__)
     parser.add_argument("model", help="as for the trainer's -e, or a run's -o")

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
+from gpt2lib.console import command
 from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.data import Sampler
 from gpt2lib.training.inputs import find_model, find_tokenizer
@@ -28,6 +29,7 @@ def _generate(args: argparse.Namespace) -> None:
     print(decoder.flush())
 
 
+@command
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m gpt2lib.generate", description=__doc__)
     parser.add_argument("prompt", nargs="?", default="", help="the text to continue")
@@ -45,8 +47,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--tokens cannot be negative")
     try:
         _generate(args)
-    except BrokenPipeError:
-        sys.stdout = None  # whoever was reading has had enough
     except (OSError, ValueError, NotImplementedError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gpt2lib.bfloat16 import from_bfloat16, to_bfloat16
+from gpt2lib.checksums import require_intact
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import parameter_shapes, total_size
 from gpt2lib.files import (
@@ -38,6 +39,7 @@ def load_model(path: PathLike) -> tuple[Config, np.ndarray]:
     if Path(path).suffix == ".safetensors":
         return load_huggingface(Path(path))
 
+    require_intact(Path(path))
     header = read_header(path, MAGIC, list(STORED_AS))
     try:
         config = Config(*header[2:8])

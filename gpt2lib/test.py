@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpt2lib.console import command
 from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.debugstate import DebugState, load_debug_state
@@ -121,6 +122,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
+@command
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(argv)
     describe_library(Path(__file__).resolve().parent)

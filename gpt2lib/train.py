@@ -4,28 +4,36 @@ import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from gpt2lib.console import command
 from gpt2lib.distributed.communicator import connect
 from gpt2lib.distributed.meeting import Meeting, MeetingFailed, meet
-from gpt2lib.training.agreement import Refused
-from gpt2lib.training.flags import Settings, parse_flags
+from gpt2lib.training.agreement import Refused, on_this_rank
+from gpt2lib.training.flags import DEFAULTS, Settings, given_flags
 from gpt2lib.training.folder import RunFolder
 from gpt2lib.training.loop import Loop
 from gpt2lib.training.prepare import choose_device, prepare
 from gpt2lib.training.progress import SHARED_GPU, introduction
+from gpt2lib.training.record import read_record, resumed_settings
 from gpt2lib.withheld import Needs
 
 # With no arguments: small enough for a laptop.
 FIRST_RUN = ("-t", "64", "-x", "20", "-l", "1e-4", "-v", "10", "-m", "5")
 
 
-def _train(settings: Settings, meeting: Meeting) -> int:
-    settings.device = choose_device(settings)
-    communicator = connect(meeting, settings.device, settings.gpus_per_node)
-    folder = RunFolder(Path(settings.output).expanduser()) if settings.output else None
+def _train(given: dict[str, Any], meeting: Meeting) -> int:
+    folder = RunFolder(Path(given["output"]).expanduser()) if given.get("output") else None
+    record = on_this_rank(meeting, lambda: read_record(folder) if folder and given.get("resume") else None)
+    settings, changes = resumed_settings(given, record)
+    if changes and meeting.rank == 0:
+        print("\n".join(changes), flush=True)
+    communicator = connect(meeting, choose_device(settings), settings.gpus_per_node)
     try:
-        run = prepare(settings, meeting, communicator, folder)
+        run = prepare(settings, meeting, communicator, folder, record, "model" in given)
         run.say(introduction(run))
+        if run.step and record is None:
+            run.say("note:     this run kept no record of its flags; those left out are defaults")
         if folder and meeting.rank == 0 and run.step == 0:
             (folder.path / SHARED_GPU).unlink(missing_ok=True)
         if getattr(communicator, "sharing", False):
@@ -39,11 +47,13 @@ def _train(settings: Settings, meeting: Meeting) -> int:
     return 128 + stopped_by if stopped_by else 0
 
 
+@command
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if not argv:
         print(f"no arguments, so: {' '.join(FIRST_RUN)}")
-    s = parse_flags(argv or FIRST_RUN)
+    given = given_flags(argv or FIRST_RUN)
+    s = Settings(**DEFAULTS | given)
     try:
         meeting = meet(
             s.meet_by, s.rank, s.world_size, s.address, s.meeting_folder, s.meeting_timeout
@@ -52,12 +62,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     try:
-        status = _train(s, meeting)
+        status = _train(given, meeting)
     except Refused as error:  # on every rank alike
         if meeting.rank == 0:
             print(f"error: {error}", file=sys.stderr)
         status = 1
-    except KeyboardInterrupt:  # before the first step, when there is nothing to save
+    except KeyboardInterrupt:  # before the first step, or for the second time
         meeting.abort(130)
     except Exception as error:  # on this rank alone, perhaps, while the others wait for it
         plain = isinstance(error, OSError | ValueError | MemoryError | MeetingFailed | Needs)

@@ -1,9 +1,11 @@
 """Work that can fail on one rank only, after which all must stop together."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from gpt2lib.distributed.meeting import Meeting
+
+Result = TypeVar("Result")
 
 
 class Refused(Exception):
@@ -21,3 +23,10 @@ def on_every_rank(meeting: Meeting, work: Callable[[], Any]) -> list[Any]:
         if problem is not None:
             raise Refused(f"rank {rank}: {problem}" if rank else problem)
     return [result for _, result in outcomes]
+
+
+def on_this_rank(meeting: Meeting, work: Callable[[], Result]) -> Result:
+    """As `on_every_rank`, but each keeps its own result, which need not be JSON."""
+    results: list[Result] = []
+    on_every_rank(meeting, lambda: results.append(work()))
+    return results[0]

@@ -1,14 +1,13 @@
 """Saving and restoring all that a run needs to go on as if it had never stopped."""
 
-import json
 import re
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpt2lib.checksums import checksum, read_extra, require_intact, sealed
 from gpt2lib.cuda.arrays import to_host
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
 from gpt2lib.training.agreement import on_every_rank
@@ -17,16 +16,6 @@ from gpt2lib.training.folder import RunFolder, writing
 from gpt2lib.training.resume import restore_state
 from gpt2lib.training.run import Run
 from gpt2lib.training.statefile import RankState, read_state, write_state
-
-EXTRA_FORMAT = 1
-
-
-def checksum(path: Path) -> int:
-    crc = 0
-    with open(path, "rb") as file:
-        while chunk := file.read(1 << 24):
-            crc = zlib.crc32(chunk, crc)
-    return crc
 
 
 def _files_of_rank(folder: RunFolder, step: int, rank: int) -> list[Path]:
@@ -65,38 +54,21 @@ def save_checkpoint(run: Run, folder: RunFolder) -> None:
 
     def finish() -> None:
         extra = {
-            "format": EXTRA_FORMAT,
             "crc32": {name: crc for files in by_rank for name, crc in files.items()},
             "windows": run.windows,
             "batching": _batching(run),
         }
         with writing(folder.extra(run.step)):
-            replace_file(folder.extra(run.step), json.dumps(extra).encode())
+            replace_file(folder.extra(run.step), sealed(extra))
         folder.commit(run.step, run.settings.keep, run.settings.permanent_every)
 
     on_every_rank(run.meeting, finish if run.meeting.rank == 0 else lambda: None)
 
 
-def read_extra(folder: RunFolder, step: int) -> dict[str, Any] | None:
-    """None for a checkpoint of llm.c's, which has no such file."""
-    path = folder.extra(step)
-    if not path.exists():
-        return None
-    try:
-        extra = json.loads(path.read_bytes())
-        if extra["format"] <= EXTRA_FORMAT:
-            return {key: dict(extra[key]) for key in ("crc32", "windows", "batching")}
-    except (ValueError, KeyError, TypeError):
-        raise ValueError(f"{path}: damaged: not what the trainer wrote") from None
-    raise ValueError(f"{path}: written by a newer release; upgrade to resume from it")
-
-
-def require_intact(folder: RunFolder, step: int, path: Path) -> None:
-    if not path.is_file():
-        raise ValueError(f"{path}: missing")
-    extra = read_extra(folder, step)
-    if extra and extra["crc32"].get(path.name) != checksum(path):
-        raise ValueError(f"{path}: damaged: its checksum is not the one that was saved")
+def require_present(*paths: Path) -> None:
+    for path in paths:
+        if not path.is_file():
+            raise ValueError(f"{path}: missing")
 
 
 def with_way_back(folder: RunFolder, step: int, read: Callable[[], Any]) -> Any:
@@ -118,11 +90,12 @@ def restore(run: Run, folder: RunFolder, step: int) -> None:
     # Rank 0's file says how many ranks there were, even if this rank had none.
     if not (path := folder.state(step, meeting.rank)).exists() and meeting.rank:
         read_state(folder.state(step, 0), optimiser.size, meeting.world_size)
-    require_intact(folder, step, path)
+    require_present(path)
+    require_intact(path)
     state = read_state(path, optimiser.size, meeting.world_size)
     if (state.step, state.rank) != (step, meeting.rank):
         raise ValueError(f"{path}: damaged: it holds step {state.step} of rank {state.rank}")
-    extra = read_extra(folder, step)
+    extra = read_extra(folder.extra(step))
     if extra and extra["batching"] != _batching(run):
         flags = " ".join(f"{flag} {value}" for flag, value in extra["batching"].items())
         raise ValueError(f"{path}: its place in the data counts batches of {flags}; use those")

@@ -1,17 +1,20 @@
 """What the training loop does, as opposed to when: each chore works, prints and logs."""
 
+import contextlib
 import importlib
+import math
 import time
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from gpt2lib.cpu.generation import generate
 from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.cuda.arrays import on_gpu, to_host
-from gpt2lib.data import Sampler
+from gpt2lib.data import DataLoader, Sampler
+from gpt2lib.distributed.data_parallel import accumulate
 from gpt2lib.distributed.shards import shard_bounds
-from gpt2lib.training.agreement import on_every_rank
+from gpt2lib.training.agreement import Refused, on_every_rank
 from gpt2lib.training.checkpoint import save_checkpoint
 from gpt2lib.training.evaluate import validation_loss
 from gpt2lib.training.folder import RunFolder
@@ -20,6 +23,8 @@ from gpt2lib.training.log import Log
 from gpt2lib.training.progress import Progress
 from gpt2lib.training.run import Run
 from gpt2lib.training.step import take_step
+
+PATIENCE = 10  # steps in a row with no finite loss or norm, after which a run is given up
 
 
 def due(run: Run, every: int) -> bool:
@@ -45,13 +50,31 @@ def sample_text(run: Run) -> str:
     return tokenizer.decode(ids) if tokenizer else " ".join(map(str, ids))
 
 
+def is_sound(run: Run) -> bool:
+    """Whether the weights can still be learned from. One bad batch does not condemn them.
+
+    It reads the data's first batches with a loader of its own, so the run is not disturbed.
+    """
+    group, sizes = run.meeting, (run.loader.B, run.loader.T)
+    loader = DataLoader(
+        run.loader.pattern, *sizes, group.rank, group.world_size, vocab_size=run.loader.vocab_size
+    )
+    for _ in range(3):
+        loss = accumulate(run.engine, loader, 1, group, run.optimiser.reduce)
+        if math.isfinite(loss + run.optimiser.norm()):
+            return True
+    return False
+
+
 class Chores:
     """Every rank calls every chore. One that has no folder or data to work with does nothing."""
 
     def __init__(self, run: Run, folder: RunFolder | None) -> None:
         self._run, self._folder, self._progress = run, folder, Progress(run)
         self._log: Log | None = None
-        self._saved = run.step  # there is a checkpoint of this step, or nothing to save yet
+        # The step that needs no checkpoint: it has one, or there is nothing to save yet.
+        self._saved = run.step if run.steps or (folder and folder.steps()) else -1
+        self._not_finite = 0  # steps in a row
         on_every_rank(run.meeting, self._open_log)
 
     def _open_log(self) -> None:
@@ -66,8 +89,19 @@ class Chores:
         if self._folder:
             on_every_rank(self._run.meeting, write)
 
+    def _give_up(self) -> NoReturn:
+        steps = self._folder.steps() if self._folder else []
+        advice = f"-y 1 resumes from step {steps[-1]}; give" if steps else "Start again with"
+        raise Refused(
+            f"the run has diverged: after step {self._run.step}, the loss or its gradient is no "
+            f"longer finite, and these weights are not saved. {advice} a lower -l or a longer -u"
+        )
+
     def save(self) -> None:
+        """Only weights that are sound, since a new checkpoint may displace an older one."""
         if self._folder and self._saved != self._run.step:
+            if self._run.step and not is_sound(self._run):
+                self._give_up()
             save_checkpoint(self._run, self._folder)
             self._saved = self._run.step
             self._run.say(f"saved {self._folder.model(self._saved)}")
@@ -92,7 +126,13 @@ class Chores:
 
     def step(self) -> None:
         run, start = self._run, time.perf_counter()
-        loss, norm, lr, skipped = take_step(run)
+        try:
+            loss, norm, lr, skipped = take_step(run)
+        except (OSError, ValueError):  # a bad shard, met before the weights were touched
+            if run.meeting.world_size == 1:  # other ranks would be waiting inside their step
+                with contextlib.suppress(OSError, ValueError):
+                    self.save()
+            raise
         memory = run.engine.memory()
         seconds = time.perf_counter() - start
         run.say(self._progress.line(loss, norm, lr, seconds, skipped))
@@ -102,3 +142,6 @@ class Chores:
         self._record(
             run.step - 1, "train", **values, tokens_per_s=round(run.tokens_per_step / seconds)
         )
+        self._not_finite = 0 if math.isfinite(loss + norm) else self._not_finite + 1
+        if self._not_finite and (self._not_finite >= PATIENCE or not is_sound(run)):
+            self._give_up()

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shlex
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,21 +24,23 @@ def _at_least(least: float, kind: type = int) -> Callable[[str], Any]:
 
 _COUNT, _PERIOD, _AMOUNT, _SWITCH = _at_least(1), _at_least(0), _at_least(0, float), (0, 1)
 
+DEVICE_OF = {"plain": "cpu", "fast": "cpu", "own": "cuda", "vendor": "cuda"}  # by --ops
+
 # llm.c's flag, the long name, the type or the choices, the default, and the meaning.
 FLAGS: dict[str, list[tuple[str, str, Any, Any, str]]] = {
     "input": [
         ("-i", "train-data", str, None, "training shards, as a pattern; default: Tiny Shakespeare"),
-        ("-j", "val-data", str, None, "validation shards; default: Tiny Shakespeare's"),
+        ("-j", "val-data", str, None, "validation shards; default: none, or without -i Shakespeare"),
         ("-e", "model", str, None, "model file, descriptor (d12), or Hugging Face name or folder"),
         ("", "tokenizer", str, None, "tokenizer file for samples; default: GPT-2's"),
         ("", "hellaswag-data", str, "dev/data/hellaswag/hellaswag_val.bin", "the file for -h"),
     ],
     "output": [
         ("-o", "output", str, None, "folder for logs and checkpoints; default: none"),
-        ("-n", "checkpoint-every", _PERIOD, 0, "steps between checkpoints; 0: none"),
+        ("-n", "checkpoint-every", _PERIOD, 0, "steps between checkpoints; 0: only at the end"),
         ("-nk", "keep", _PERIOD, 0, "checkpoints to keep; 0: all"),
         ("-nm", "permanent-every", _PERIOD, 0, "never remove checkpoints at multiples of this"),
-        ("-y", "resume", _SWITCH, 0, "resume from the newest checkpoint in -o, if there is one"),
+        ("-y", "resume", _SWITCH, 0, "resume the run in -o, if there is one, with its own flags"),
         ("-lg", "report-every", _at_least(-1), -1, "steps between reports of memory; -1: none"),
     ],
     "size": [
@@ -72,7 +75,7 @@ FLAGS: dict[str, list[tuple[str, str, Any, Any, str]]] = {
     "numerics": [
         ("", "device", ("cpu", "cuda"), None, "default: cuda where there is a GPU"),
         ("", "precision", ("fp32", "bf16"), None, "default: the model file's; else bf16 on a GPU"),
-        ("", "ops", ("plain", "fast", "own", "vendor"), None, "default: fast, or on a GPU vendor"),
+        ("", "ops", tuple(DEVICE_OF), None, "default: fast, or on a GPU vendor"),
         ("-f", "tf32", _SWITCH, 1, "let cuBLASLt multiply fp32 as TF32"),
         ("-w", "master-weights", _SWITCH, 1, "keep fp32 masters of bf16 weights"),
         ("-ge", "gelu-fusion", (0, 1, 2), 0, "accepted and ignored: GELU has its own kernel"),
@@ -90,6 +93,17 @@ FLAGS: dict[str, list[tuple[str, str, Any, Any, str]]] = {
     ],
 }
 
+_ROWS = {row[1].replace("-", "_"): row for flags in FLAGS.values() for row in flags}
+DEFAULTS = {name: row[3] for name, row in _ROWS.items()} | {"no_shuffle": False}
+
+
+def spelled(name: str, value: Any) -> str:
+    """A setting as it would be typed."""
+    flag = (name in _ROWS and _ROWS[name][0]) or f"--{name.replace('_', '-')}"
+    if value is None or value is False:
+        return f"no {flag}"
+    return flag if value is True else f"{flag} {shlex.quote(str(value))}"
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -98,6 +112,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Train GPT-2. With no arguments, fine-tune it on Tiny Shakespeare for a while.",
         add_help=False,  # -h is HellaSwag
         allow_abbrev=False,
+        argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("--help", action="help", help="show this and exit")
     for title, flags in FLAGS.items():
@@ -109,21 +124,27 @@ def _parser() -> argparse.ArgumentParser:
                 meaning += f" (default: {default})"
             names = filter(None, (short, f"--{long}"))
             metavar = None if chosen else "X"
-            group.add_argument(*names, default=default, help=meaning, metavar=metavar, **how)
+            group.add_argument(*names, help=meaning, metavar=metavar, **how)
         if title == "input":
             group.add_argument("--no-shuffle", action="store_true", help="read shards in order")
     return parser
 
 
-def parse_flags(argv: Sequence[str]) -> Settings:
+def given_flags(argv: Sequence[str]) -> dict[str, Any]:
+    """Only those that were typed, by their long names."""
     parser = _parser()
     shorts = {short for flags in FLAGS.values() for short, *_ in flags}
     for word in argv:  # argparse would take "-pm" for a mistyped "-pn", or "-os" for "-o s"
         if word[:1] == "-" and word[1:2].isalpha() and word not in shorts:
             parser.error(f"there is no flag {word}")
-    settings = parser.parse_args(argv)
+    given = vars(parser.parse_args(argv))
+    settings = Settings(**DEFAULTS | given)
     if settings.zero > 1:
         parser.error(f"ZeRO stage {settings.zero} is not implemented; -z 1 shards the optimiser")
     if not settings.output and (settings.resume or settings.checkpoint_every):
         parser.error("-y and -n need a folder: give -o")
-    return settings
+    return given
+
+
+def parse_flags(argv: Sequence[str]) -> Settings:
+    return Settings(**DEFAULTS | given_flags(argv))

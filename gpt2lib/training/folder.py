@@ -23,7 +23,7 @@ def writing(path: Path) -> Iterator[None]:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.record = path, path / "run.json"
         self._lock: IO[str] | None = None
 
     def model(self, step: int) -> Path:

@@ -42,6 +42,8 @@ def read_examples(path: Path, B: int, T: int, V: int) -> list[Example]:
         except IndexError:
             raise ValueError(f"{path}: truncated or damaged, at example {number}") from None
         at += size
+    if count < 1 or at != len(words):
+        raise ValueError(f"{path}: damaged: its header counts {count} examples, and it has more")
     longest = max(len(e.context) + max(map(len, e.endings)) for e in examples) - 1
     if B < ENDINGS or longest > T:
         raise ValueError(f"{path}: needs -b of at least {ENDINGS} and -t of at least {longest}")

@@ -1,7 +1,9 @@
 """A run's two logs: llm.c's main.log, and log.csv. A line is on disk before training goes on."""
 
 import csv
+import itertools
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +32,22 @@ _MAIN_LINES = {
 
 class Log:
     def __init__(self, folder: Path, step: int) -> None:
-        """Go on from `step`. What was logged from there on will be done, and logged, again."""
+        """Go on from `step`. What was logged from there on will be done, and logged, again.
+
+        If that drops a training step, or any of another run, the logs as they were are first
+        copied to main.log.1 and log.csv.1, or the next free number.
+        """
         self._main, self._table = folder / MAIN, folder / TABLE
-        for path, heading in ((self._main, ""), (self._table, ",".join(COLUMNS) + "\n")):
-            kept = lines_before(path, step)
+        headings = {self._main: b"", self._table: ",".join(COLUMNS).encode() + b"\n"}
+        old = {path: path.read_bytes() for path in headings if path.exists()}
+        kept = {path: headings[path] + b"".join(lines_before(path, step)) for path in headings}
+        dropped = b"".join(old[path].removeprefix(kept[path]) for path in old)
+        if dropped and (step == 0 or re.search(rb" trl:|,train,", dropped)):
+            free = next(n for n in itertools.count(1) if not any(folder.glob(f"*.{n}")))
+            kept = {path.with_name(f"{path.name}.{free}"): old[path] for path in old} | kept
+        for path, contents in kept.items():
             with writing(path):
-                replace_file(path, heading.encode() + b"".join(kept))
+                replace_file(path, contents)
 
     def write(self, step: int, kind: str, **values: Any) -> None:
         values |= {"step": step, "kind": kind}

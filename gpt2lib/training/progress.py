@@ -23,6 +23,8 @@ def introduction(run: Run) -> str:
         f"{run.passes} pass(es) on {W} rank(s)",
         f"memory:   rank 0 holds {state}, {run.optimiser.nbytes / 2**20:,.1f} MiB",
     ]
+    if run.val_loader is None and run.settings.val_every and run.settings.val_batches:
+        lines.append("note:     with no -j, nothing is validated")
     if run.step:
         lines.append(f"resuming: after step {run.step} of {run.steps}")
     return "\n".join(lines)

@@ -1,5 +1,6 @@
 """Everything that one rank of a run holds."""
 
+import signal
 from dataclasses import dataclass, field
 
 from gpt2lib.data import DataLoader, Tokenizer
@@ -24,11 +25,17 @@ class Run:
     steps: int  # in the whole run
     step: int = 0  # the next one to take
     windows: dict[str, list[float]] = field(default_factory=lambda: {"loss": [], "norm": []})
+    caught: list[int] = field(default_factory=list)  # the signals that have told this rank to stop
 
     @property
     def tokens_per_step(self) -> int:
         return self.passes * self.loader.B * self.loader.T * self.meeting.world_size
 
     def say(self, text: str) -> None:
-        if self.meeting.rank == 0:
-            print(text, flush=True)
+        """If nobody is reading any more, the run stops as for a signal, and so is saved."""
+        try:
+            if self.meeting.rank == 0:
+                print(text, flush=True)
+        except SystemExit:  # from gpt2lib.console
+            if not self.caught:
+                self.caught.append(signal.SIGPIPE)
