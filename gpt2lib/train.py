@@ -24,7 +24,9 @@ FIRST_RUN = ("-t", "64", "-x", "20", "-l", "1e-4", "-v", "10", "-m", "5")
 
 def _train(given: dict[str, Any], meeting: Meeting) -> int:
     folder = RunFolder(Path(given["output"]).expanduser()) if given.get("output") else None
-    record = on_this_rank(meeting, lambda: read_record(folder) if folder and given.get("resume") else None)
+    record = on_this_rank(
+        meeting, lambda: read_record(folder) if folder and given.get("resume") else None
+    )
     settings, changes = resumed_settings(given, record)
     if changes and meeting.rank == 0:
         print("\n".join(changes), flush=True)

@@ -30,7 +30,13 @@ DEVICE_OF = {"plain": "cpu", "fast": "cpu", "own": "cuda", "vendor": "cuda"}  # 
 FLAGS: dict[str, list[tuple[str, str, Any, Any, str]]] = {
     "input": [
         ("-i", "train-data", str, None, "training shards, as a pattern; default: Tiny Shakespeare"),
-        ("-j", "val-data", str, None, "validation shards; default: none, or without -i Shakespeare"),
+        (
+            "-j",
+            "val-data",
+            str,
+            None,
+            "validation shards; default: none, or without -i Shakespeare",
+        ),
         ("-e", "model", str, None, "model file, descriptor (d12), or Hugging Face name or folder"),
         ("", "tokenizer", str, None, "tokenizer file for samples; default: GPT-2's"),
         ("", "hellaswag-data", str, "dev/data/hellaswag/hellaswag_val.bin", "the file for -h"),

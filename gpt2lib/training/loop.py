@@ -1,10 +1,12 @@
 # Built from the notebook A5/03_trainer. Change it there, not here.
 """The training loop: which chore is done when, and how a run stops."""
 
+import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from gpt2lib.training.chores import Chores, due
 from gpt2lib.training.folder import RunFolder
@@ -12,12 +14,26 @@ from gpt2lib.training.run import Run
 
 
 @contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM are only noted, so that the loop can stop between two steps."""
-    caught: list[int] = []
+def deferred_signals(caught: list[int] | None = None, quiet: bool = False) -> Iterator[list[int]]:
+    """Signals are only noted in `caught`, so that the loop can stop between two steps."""
+    caught = [] if caught is None else caught
+    ctrl_c: list[float] = []  # when each came
+
+    def note(number: int, _: object) -> None:
+        caught.append(number)
+        if number == signal.SIGINT:
+            ctrl_c.append(time.monotonic())
+            if ctrl_c[-1] - ctrl_c[0] > 0.1:  # any sooner, and it is a launcher's echo of the first
+                raise KeyboardInterrupt
+            if len(ctrl_c) == 1 and not quiet:
+                with suppress(OSError):  # not `print`, which this may have interrupted
+                    os.write(2, b"\nstopping after this step; Ctrl-C again stops now, unsaved\n")
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`
+        numbers.append(signal.SIGHUP)
     in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
+    before = {number: signal.signal(number, note) for number in numbers if in_main}
     try:
         yield caught
     finally:
@@ -56,10 +72,12 @@ class Loop:
 
     def train(self) -> int:
         """Go on to the last step. Returns 0, or the number of the signal that stopped the run."""
-        chores = Chores(self._run, self._folder)
-        with deferred_signals() as caught:
-            stop = training_loop(self._run, chores, caught)
+        run, chores = self._run, Chores(self._run, self._folder)
+        if not run.settings.checkpoint_every:  # without -n, only the end is due
+            run.settings.checkpoint_every = max(run.steps, 1)
+        with deferred_signals(run.caught, quiet=run.meeting.rank > 0) as caught:
+            stop = training_loop(run, chores, caught)
         if stop:
             saved = "; -y 1 resumes" if self._folder else "; with no -o, nothing is saved"
-            self._run.say(f"stopped after step {self._run.step}{saved}")
+            run.say(f"stopped after step {run.step}{saved}")
         return stop

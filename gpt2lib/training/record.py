@@ -87,6 +87,8 @@ def data_fingerprint(paths: Sequence[Path]) -> str:
     for tokens in map(read_shard, paths):
         crc = zlib.crc32(f"{len(tokens)},".encode(), crc)
         spaced = np.linspace(0, len(tokens) - _BLOCK, 64, dtype=np.int64)
-        for block in [tokens] if len(tokens) <= _WHOLE else (tokens[i : i + _BLOCK] for i in spaced):
+        for block in (
+            [tokens] if len(tokens) <= _WHOLE else (tokens[i : i + _BLOCK] for i in spaced)
+        ):
             crc = zlib.crc32(block.data, crc)
     return f"{crc:08x}"
