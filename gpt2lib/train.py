@@ -15,7 +15,7 @@ from gpt2lib.training.folder import RunFolder
 from gpt2lib.training.loop import Loop
 from gpt2lib.training.prepare import choose_device, prepare
 from gpt2lib.training.progress import SHARED_GPU, introduction
-from gpt2lib.training.record import read_record, resumed_settings
+from gpt2lib.training.record import resumed_settings
 from gpt2lib.withheld import Needs
 
 # With no arguments: small enough for a laptop.
@@ -24,18 +24,13 @@ FIRST_RUN = ("-t", "64", "-x", "20", "-l", "1e-4", "-v", "10", "-m", "5")
 
 def _train(given: dict[str, Any], meeting: Meeting) -> int:
     folder = RunFolder(Path(given["output"]).expanduser()) if given.get("output") else None
-    record = on_this_rank(
-        meeting, lambda: read_record(folder) if folder and given.get("resume") else None
-    )
-    settings, changes = resumed_settings(given, record)
+    settings, changes = on_this_rank(meeting, lambda: resumed_settings(given, folder))
     if changes and meeting.rank == 0:
         print("\n".join(changes), flush=True)
     communicator = connect(meeting, choose_device(settings), settings.gpus_per_node)
     try:
-        run = prepare(settings, meeting, communicator, folder, record, "model" in given)
+        run = prepare(settings, meeting, communicator, folder)
         run.say(introduction(run))
-        if run.step and record is None:
-            run.say("note:     this run kept no record of its flags; those left out are defaults")
         if folder and meeting.rank == 0 and run.step == 0:
             (folder.path / SHARED_GPU).unlink(missing_ok=True)
         if getattr(communicator, "sharing", False):

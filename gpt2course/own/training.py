@@ -1,12 +1,11 @@
 """`own train`: sizes and epochs become a fresh model and the flags of gpt2lib's trainer."""
 
-import argparse
 import io
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ from gpt2lib.data.shards import find_shards, read_shard
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
 from gpt2lib.training.folder import RunFolder
 from gpt2lib.training.prepare import choose_device
+from gpt2lib.training.record import resumed_settings
 
 START = "start.bin"
 MOST_STEPS_UNSAVED, WARMUP = 1000, 100
@@ -63,7 +63,7 @@ def _new_plan(folder: Path, asked: dict[str, Any]) -> Plan:
 def _resumed_plan(run: Path, asked: dict[str, Any], step: int) -> Plan:
     plan = folders.load_plan(run)
     for name, value in asked.items():
-        if name != "epochs" and value != getattr(plan, name):
+        if name not in ("epochs", "learning_rate") and value != getattr(plan, name):
             raise CourseError(
                 f"{run}: was started with --{name.replace('_', '-')} {getattr(plan, name)}, not "
                 f"{value}. Leave the flag out to resume, or start another run with --name"
@@ -75,11 +75,12 @@ def _resumed_plan(run: Path, asked: dict[str, Any], step: int) -> Plan:
 
 
 def _settle(folder: Path, run: Path, asked: dict[str, Any], version: int) -> Plan:
-    """Write the plan, and the first weights. Until a checkpoint exists, a run may start afresh."""
+    """Write the plan, and the first weights. Until a checkpoint exists, any flag may change."""
     V, lock = folders.load_data(folder).vocab, RunFolder(run)
     if run.exists() and not (run / folders.PLAN).exists() and any(run.glob("[!.]*")):
         raise CourseError(f"{run}: holds other files; choose another --name")
-    fresh = None if lock.steps() else _new_plan(folder, asked)
+    earlier = asdict(folders.load_plan(run)) if (run / folders.PLAN).exists() else {}
+    fresh = None if lock.steps() else _new_plan(folder, earlier | asked)
     try:
         lock.claim(resume=True)
         plan = fresh or _resumed_plan(run, asked, lock.steps()[-1])
@@ -96,7 +97,6 @@ def _settle(folder: Path, run: Path, asked: dict[str, Any], version: int) -> Pla
 def _flags(folder: Path, run: Path, plan: Plan) -> dict[str, Any]:
     epoch = plan.steps_per_epoch
     return {
-        "model": run / START,
         "train-data": folder / "train_*.bin",
         "val-data": folder / "val_*.bin",
         "output": run,
@@ -163,7 +163,7 @@ class _Console(io.TextIOBase):
                     self._say(line)
             elif line.startswith("val loss"):
                 self._validated = True
-            elif not line.startswith(("saved ", "memory:", "data:")):
+            elif not line.startswith(("saved ", "memory:", "data:", "restored:")):
                 self._say(line.replace("-y 1 resumes", "the same command resumes"))
         return len(text)
 
@@ -172,12 +172,15 @@ def train(
     folder: Path, name: str, asked: dict[str, Any], device: str | None, ops: str | None
 ) -> int:
     """Start or resume a run. `asked` has fields of a Plan. Returns the trainer's exit status."""
-    run, device = folder / name, choose_device(argparse.Namespace(device=device, ops=ops))
-    gpu = card() if device == "cuda" else None
+    run = folder / name
+    chosen = {flag: value for flag, value in (("device", device), ("ops", ops)) if value}
+    settings, _ = resumed_settings(chosen | {"resume": 1}, RunFolder(run))
+    gpu = card() if choose_device(settings) == "cuda" else None
     # The trainer takes its precision from the model's file.
     plan = _settle(folder, run, asked, BFLOAT16 if gpu and gpu.has_bf16 else FLOAT32)
-    flags = _flags(folder, run, plan) | {"device": device} | ({"ops": ops} if ops else {})
-    console = _Console(run, plan, max(RunFolder(run).steps(), default=0))
+    saved = RunFolder(run).steps()
+    flags = _flags(folder, run, plan) | chosen | ({} if saved else {"model": run / START})
+    console = _Console(run, plan, max(saved, default=0))
     with console.bar, redirect_stdout(console), _suitable_threads(plan):
         status = trainer.main([f"--{flag}={value}" for flag, value in flags.items()])
         if status == 0:

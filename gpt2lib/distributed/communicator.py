@@ -56,7 +56,7 @@ class OneRank:
 def connect(meeting: Meeting, device: str, gpus_per_node: int = 8) -> Communicator:
     """The communicator for "cpu" or "cuda" arrays. It also gives this rank its GPU or its cores."""
     from gpt2lib.cuda.device import card
-    from gpt2lib.distributed import mpi, placement
+    from gpt2lib.distributed import mpi, placement, star
 
     if meeting.world_size == 1:
         return OneRank()
@@ -72,7 +72,8 @@ def connect(meeting: Meeting, device: str, gpus_per_node: int = 8) -> Communicat
         from gpt2lib.distributed.nccl import NcclCommunicator
 
         return NcclCommunicator(meeting, placement.take_gpu(meeting, gpus_per_node))
-    if not isinstance(meeting, mpi.MpiMeeting):
-        raise MeetingFailed("ranks on the CPU exchange arrays by MPI: use mpiexec, and -pi mpi")
     placement.take_cores(meeting)
+    if isinstance(meeting, star.StarMeeting):
+        return star.StarCommunicator(meeting)
+    assert isinstance(meeting, mpi.MpiMeeting)
     return mpi.MpiCommunicator(meeting)

@@ -11,6 +11,7 @@ _LAUNCHERS = (
     ("PMI_SIZE", "PMI_RANK"),
     ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
 )
+_TORCHRUN = ("WORLD_SIZE", "RANK", "MASTER_ADDR", "MASTER_PORT")
 
 
 class MeetingFailed(RuntimeError):
@@ -44,12 +45,16 @@ class Alone:
         raise SystemExit(status)
 
 
+def _launcher() -> tuple[str, ...] | None:
+    """torchrun may itself have been started by srun or mpiexec, whose variables then remain."""
+    order = (_TORCHRUN,) if "TORCHELASTIC_RUN_ID" in os.environ else (*_LAUNCHERS, _TORCHRUN)
+    return next((names for names in order if set(names) <= os.environ.keys()), None)
+
+
 def launched_as() -> tuple[int, int] | None:
-    """The rank and the number of ranks, if mpiexec or srun started this process."""
-    for size, rank in _LAUNCHERS:
-        if size in os.environ and rank in os.environ:
-            return int(os.environ[rank]), int(os.environ[size])
-    return None
+    """The rank and the number of ranks, if mpiexec, srun or torchrun started this process."""
+    names = _launcher()
+    return (int(os.environ[names[1]]), int(os.environ[names[0]])) if names else None
 
 
 def meet(
@@ -69,7 +74,7 @@ def meet(
         )
     rank = (launched or (0, 1))[0] if rank is None else rank
     world_size = (launched or (0, 1))[1] if world_size is None else world_size
-    if method == "mpi" and launched and launched[1] > 1:
+    if method == "mpi" and launched and launched[1] > 1 and _launcher() != _TORCHRUN:
         from gpt2lib.distributed.mpi import MpiMeeting
 
         return MpiMeeting(launched[1], timeout)
@@ -80,6 +85,8 @@ def meet(
 
     from gpt2lib.distributed import rendezvous
 
+    if method == "mpi" and _launcher() == _TORCHRUN:
+        return rendezvous.by_torchrun(rank, world_size, timeout)
     if method == "tcp" and address:
         return rendezvous.by_tcp(address, rank, world_size, timeout)
     if method == "fs" and folder:

@@ -1,8 +1,11 @@
 """Which GPU, or how many cores, each rank gets."""
 
+import math
 import os
 import socket
 from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
 from typing import NamedTuple
 
 from gpt2lib.distributed.meeting import Meeting, MeetingFailed
@@ -50,12 +53,27 @@ def take_gpu(meeting: Meeting, gpus_per_node: int) -> Placement:
     return placement_of(meeting.share([host, device.pci_bus_id]))
 
 
+def _quota() -> float:
+    """How many cores' worth of time a container may use."""
+    try:
+        allowed, period = Path("/sys/fs/cgroup/cpu.max").read_text(encoding="ascii").split()
+        return int(allowed) / int(period)
+    except (OSError, ValueError):  # there is no such file, or it says "max"
+        return math.inf
+
+
 def take_cores(meeting: Meeting) -> None:
-    """Divide the host's cores among its ranks, whose threads would otherwise fight over them."""
+    """Use the cores that this rank was given, sharing those that other ranks were given too."""
     import numba
     from threadpoolctl import threadpool_limits
 
-    host = socket.gethostname()
-    share = max(1, (os.cpu_count() or 1) // meeting.share(host).count(host))
-    numba.set_num_threads(min(share, numba.get_num_threads()))
-    threadpool_limits(share)
+    bound = hasattr(os, "sched_getaffinity")  # macOS binds no process to cores
+    host, mine = (
+        socket.gethostname(),
+        os.sched_getaffinity(0) if bound else range(os.cpu_count() or 1),
+    )
+    here = [cores for where, cores in meeting.share([host, sorted(mine)]) if where == host]
+    fair = sum(Fraction(1, sum(core in cores for cores in here)) for core in mine)
+    threads = max(1, int(min(fair, _quota() / len(here))))
+    numba.set_num_threads(min(threads, numba.get_num_threads()))
+    threadpool_limits(threads)

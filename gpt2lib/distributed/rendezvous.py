@@ -1,7 +1,9 @@
 """Meeting with no MPI: at an address that all are told, or one that rank 0 leaves in a folder."""
 
 import contextlib
+import datetime
 import json
+import os
 import secrets
 import selectors
 import socket
@@ -189,3 +191,26 @@ def by_folder(
         return _Host(server, token, world_size).gather(timeout)
     finally:
         note.unlink(missing_ok=True)
+
+
+def by_torchrun(rank: int, world_size: int, timeout: float) -> StarMeeting:
+    """At MASTER_PORT. If torchrun's own store is there, rank 0 leaves another port in that."""
+    master, port = os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"]
+    if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
+        return by_tcp(f"{master}:{port}", rank, world_size, timeout)
+    from torch.distributed import TCPStore
+
+    store = TCPStore(master, int(port), timeout=datetime.timedelta(seconds=timeout))
+    key = f"gpt2lib/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}"
+    if rank:
+
+        def find() -> Place:
+            hosts, port, token = json.loads(store.get(key) if store.check([key]) else b"")
+            return hosts, port, token
+
+        return _join(find, "by way of torchrun", rank, world_size, timeout)
+    one_host = os.environ.get("LOCAL_WORLD_SIZE") == str(world_size)
+    server, token = _listen("localhost" if one_host else "", 0), secrets.token_hex(8)
+    hosts = ["localhost"] if one_host else [master, socket.gethostname()]
+    store.set(key, json.dumps([hosts, server.getsockname()[1], token]))
+    return _Host(server, token, world_size).gather(timeout)

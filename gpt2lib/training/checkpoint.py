@@ -1,9 +1,9 @@
 """Saving and restoring all that a run needs to go on as if it had never stopped."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -71,14 +71,15 @@ def require_present(*paths: Path) -> None:
             raise ValueError(f"{path}: missing")
 
 
-def with_way_back(folder: RunFolder, step: int, read: Callable[[], Any]) -> Any:
-    """Do `read`. If the checkpoint is damaged, say how to fall back on the one before."""
+@contextmanager
+def with_way_back(folder: RunFolder | None, step: int) -> Iterator[None]:
+    """If the checkpoint proves damaged, say how to fall back on the one before."""
     try:
-        return read()
+        yield
     except ValueError as error:
-        earlier = [s for s in folder.steps() if s < step]
+        earlier = [s for s in folder.steps() if s < step] if folder else []
         of_its_files = rf"_{step:08d}(_\d+)?\.(bin|json): (damaged:|missing|truncated)"
-        if not earlier or not re.search(of_its_files, str(error)):
+        if not folder or not earlier or not re.search(of_its_files, str(error)):
             raise
         advice = f"To resume from step {earlier[-1]} instead, delete {folder.done(step)}"
         raise ValueError(f"{error}. {advice}") from None

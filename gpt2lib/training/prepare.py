@@ -15,12 +15,20 @@ from gpt2lib.data import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.training import checkpoint, inputs
-from gpt2lib.training.agreement import on_every_rank
+from gpt2lib.training.agreement import on_every_rank, on_this_rank
 from gpt2lib.training.engine import Engine
-from gpt2lib.training.flags import Settings
+from gpt2lib.training.flags import DEVICE_OF, Settings, spelled
 from gpt2lib.training.folder import RunFolder
 from gpt2lib.training.hellaswag import read_examples
 from gpt2lib.training.optimiser import Optimiser
+from gpt2lib.training.record import (
+    Record,
+    data_fingerprint,
+    read_record,
+    recorded,
+    weights_fingerprint,
+    write_record,
+)
 from gpt2lib.training.run import Run
 
 
@@ -28,7 +36,7 @@ def choose_device(settings: Settings) -> str:
     if settings.device:
         return str(settings.device)
     if settings.ops:
-        return "cuda" if settings.ops in ("own", "vendor") else "cpu"
+        return DEVICE_OF[settings.ops]
     return "cuda" if card() else "cpu"
 
 
@@ -39,7 +47,7 @@ def _cuda_options(s: Settings) -> dict[str, Any]:
 def _model(s: Settings, name: str | None) -> tuple[Config, np.ndarray, str | None]:
     """Drawing random weights takes seconds, in which the GPU's kernels can be compiled."""
     config = inputs.described(name)
-    if config is None or s.device != "cuda" or card() is None:
+    if config is None or choose_device(s) != "cuda" or card() is None:
         return inputs.find_model(name)
     other_thread = ThreadPoolExecutor(1)
     drawn = other_thread.submit(inputs.find_model, name)
@@ -51,7 +59,7 @@ def _model(s: Settings, name: str | None) -> tuple[Config, np.ndarray, str | Non
 
 
 def _engine(settings: Settings, config: Config, flat: np.ndarray, stored: str | None) -> Engine:
-    if settings.device == "cpu":
+    if choose_device(settings) == "cpu":
         from gpt2lib.training.cpu_engine import CpuEngine
 
         if settings.precision == "bf16":
@@ -72,12 +80,13 @@ def _loaders(s: Settings, meeting: Meeting, V: int) -> tuple[DataLoader, DataLoa
         sizes = s.batch_size, s.sequence_length, meeting.rank, meeting.world_size
         return DataLoader(pattern, *sizes, shuffle, vocab_size=V)
 
+    val = s.val_data
     validating = s.val_every and s.val_batches
-    val = s.val_data or (inputs.default_shard("val") if validating or s.overfit else "")
-    train = val if s.overfit else s.train_data or inputs.default_shard("train")
-    return loader(train, not (s.no_shuffle or s.overfit)), loader(
-        val, False
-    ) if validating else None
+    if not val and not s.train_data and (validating or s.overfit):
+        val = inputs.default_shard("val")
+    train = (s.overfit and val) or s.train_data or inputs.default_shard("train")
+    shuffle = not (s.no_shuffle or s.overfit)
+    return loader(train, shuffle), loader(val, False) if val and validating else None
 
 
 def _passes(s: Settings, world_size: int) -> int:
@@ -92,18 +101,59 @@ def _passes(s: Settings, world_size: int) -> int:
     return int(s.total_batch // one)
 
 
+def _names_the_same_model(name: str, earlier: Record, folder: RunFolder, config: Config) -> bool:
+    """The weights come from the checkpoint, so the first model may be gone, or have trained on."""
+    known, path = earlier.inputs.get("model"), Path(name)
+    if name == earlier.settings.get("model") and not path.is_file():
+        return True
+    if path.resolve() in (folder.path.resolve(), folder.model(folder.steps()[-1]).resolve()):
+        return True
+    if not known and not path.exists() and not inputs.described(name):
+        return True
+    other, flat = pad_vocabulary(*inputs.find_model(name)[:2])
+    return weights_fingerprint(flat) == known if known else other == config
+
+
+def _continued(now: Record, folder: RunFolder, step: int, config: Config) -> Record:
+    """The record with which to resume. Raises ValueError for another model or other data."""
+    earlier = read_record(folder) or Record({}, since=step)
+    if step > earlier.since:
+        checkpoint.require_present(folder.extra(step))
+    others = [name for name, crc in now.inputs.items() if earlier.inputs.get(name, crc) != crc]
+    if (model := now.settings["model"]) is None:
+        now.settings["model"] = earlier.settings.get("model")
+    elif not _names_the_same_model(model, earlier, folder, config):
+        others.append("model")
+    if others:
+        what = "another model" if others[0] == "model" else "other data"
+        raise ValueError(
+            f"{folder.path}: this run was started with {what} than it now gets from "
+            f"{spelled(others[0], now.settings[others[0]])}. Resume with the same, or start a new "
+            f"run from its weights with -e {folder.path} and another -o"
+        )
+    return Record(now.settings, earlier.inputs | now.inputs, min(earlier.since, step))
+
+
 def _assemble(
     s: Settings, meeting: Meeting, communicator: Communicator, folder: RunFolder | None, step: int
-) -> Run:
-    """`step` is that of the checkpoint to resume from, or -1."""
+) -> tuple[Run, Record | None]:
+    """`step` is that of the checkpoint to resume from, or -1. Rank 0 also gets the run's record."""
     passes = _passes(s, meeting.world_size)
     if folder and step >= 0:
-        checkpoint.require_intact(folder, step, folder.model(step))
+        checkpoint.require_present(folder.model(step))
     config, flat, stored = _model(s, str(folder.model(step)) if folder and step >= 0 else s.model)
     config, flat = pad_vocabulary(config, flat)
+    origin = weights_fingerprint(flat) if folder and step < 0 and meeting.rank == 0 else ""
     if s.sequence_length > config.P:
         raise ValueError(f"-t {s.sequence_length} is beyond the model's {config.P} positions")
     loader, val_loader = _loaders(s, meeting, config.V)
+    record = None
+    if folder and meeting.rank == 0:
+        loaders = {"train_data": loader, "val_data": val_loader}
+        found = {name: data_fingerprint(one.paths) for name, one in loaders.items() if one}
+        record = Record(recorded(vars(s)), found | ({"model": origin} if origin else {}))
+        if step >= 0:
+            record = _continued(record, folder, step, config)
     tokenizer = inputs.find_tokenizer(s.tokenizer, config.V) if s.sample_every else None
     fits = s.batch_size, s.sequence_length, config.V
     examples = read_examples(Path(s.hellaswag_data), *fits) if s.hellaswag else []
@@ -125,7 +175,7 @@ def _assemble(
         run.steps = max(1, loader.num_tokens // run.tokens_per_step)
     if folder and step >= 0:
         checkpoint.restore(run, folder, step)
-    return run
+    return run, record
 
 
 def prepare(
@@ -140,14 +190,14 @@ def prepare(
         return max(folder.steps(), default=-1)
 
     step = on_every_rank(meeting, newest)[0]
-    runs: list[Run] = []
 
-    def assemble() -> None:
-        runs.append(_assemble(settings, meeting, communicator, folder, step))
+    def assemble() -> tuple[Run, Record | None]:
+        with checkpoint.with_way_back(folder, step):
+            return _assemble(settings, meeting, communicator, folder, step)
 
-    if folder and step >= 0:
-        on_every_rank(meeting, lambda: checkpoint.with_way_back(folder, step, assemble))
-        runs[0].optimiser.gather_weights()
-    else:
-        on_every_rank(meeting, assemble)
-    return runs[0]
+    run, record = on_this_rank(meeting, assemble)
+    if step >= 0:
+        run.optimiser.gather_weights()
+    if folder:
+        on_every_rank(meeting, lambda: record and write_record(folder, record))
+    return run

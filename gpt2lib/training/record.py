@@ -27,7 +27,7 @@ _WHOLE, _BLOCK = 1 << 23, 1 << 13  # in tokens
 class Record:
     settings: dict[str, Any]
     inputs: dict[str, str] = field(default_factory=dict)  # fingerprints, by their flags' names
-    since: int = 0  # the step at which the record was begun
+    since: int = 0  # the step at which the record was begun; later checkpoints have checksums
 
 
 def read_record(folder: RunFolder) -> Record | None:
@@ -52,10 +52,13 @@ def recorded(flags: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def resumed_settings(given: dict[str, Any], record: Record | None) -> tuple[Settings, list[str]]:
-    """The flags that were given, and for the rest the record's. Also lines that tell of both."""
+def resumed_settings(given: dict[str, Any], folder: RunFolder | None) -> tuple[Settings, list[str]]:
+    """The flags that were given, and with -y 1 the record's for the rest. Also lines that say so."""
+    record = read_record(folder) if folder and given.get("resume") else None
+    resuming = bool(folder and given.get("resume") and folder.steps())
     if record is None:
-        return Settings(**DEFAULTS | given), []
+        note = "note:     this run has no record of its flags yet; those left out are defaults"
+        return Settings(**DEFAULTS | given), [note] if resuming else []
     earlier = recorded(DEFAULTS) | record.settings
     new = {name: value for name, value in recorded(given).items() if value != earlier[name]}
     # A device or operations that are given anew displace earlier choices that do not go with them.
@@ -74,6 +77,8 @@ def resumed_settings(given: dict[str, Any], record: Record | None) -> tuple[Sett
     lines = [f"restored: {' '.join(restored)}"] if restored else []
     for name, value in new.items():
         lines.append(f"changed:  {spelled(name, value)}, from {spelled(name, earlier[name])}")
+    if resuming:  # the weights are the checkpoint's, and -e is only checked, if it is given
+        earlier["model"] = None
     return Settings(**DEFAULTS | earlier | new | given), lines
 
 
