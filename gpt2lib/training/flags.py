@@ -38,7 +38,7 @@ FLAGS: dict[str, list[tuple[str, str, Any, Any, str]]] = {
             "validation shards; default: none, or without -i Shakespeare",
         ),
         ("-e", "model", str, None, "model file, descriptor (d12), or Hugging Face name or folder"),
-        ("", "tokenizer", str, None, "tokenizer file for samples; default: GPT-2's"),
+        ("", "tokenizer", str, None, "a file, a folder or gpt2; default: the model's own"),
         ("", "hellaswag-data", str, "dev/data/hellaswag/hellaswag_val.bin", "the file for -h"),
     ],
     "output": [

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from gpt2lib import inputs, model_tokenizer
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
 from gpt2lib.cuda.padding import pad_vocabulary
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
-from gpt2lib.training import checkpoint, inputs
+from gpt2lib.training import checkpoint
 from gpt2lib.training.agreement import on_every_rank, on_this_rank
 from gpt2lib.training.engine import Engine
 from gpt2lib.training.flags import DEVICE_OF, Settings, spelled
@@ -141,7 +142,8 @@ def _assemble(
     passes = _passes(s, meeting.world_size)
     if folder and step >= 0:
         checkpoint.require_present(folder.model(step))
-    config, flat, stored = _model(s, str(folder.model(step)) if folder and step >= 0 else s.model)
+    model = str(folder.model(step)) if folder and step >= 0 else inputs.locate(s.model)
+    config, flat, stored = _model(s, model)
     config, flat = pad_vocabulary(config, flat)
     origin = weights_fingerprint(flat) if folder and step < 0 and meeting.rank == 0 else ""
     if s.sequence_length > config.P:
@@ -154,7 +156,8 @@ def _assemble(
         record = Record(recorded(vars(s)), found | ({"model": origin} if origin else {}))
         if step >= 0:
             record = _continued(record, folder, step, config)
-    tokenizer = inputs.find_tokenizer(s.tokenizer, config.V) if s.sample_every else None
+    shards = loader.paths + (val_loader.paths if val_loader else [])
+    tokenizer = inputs.find_tokenizer(s.tokenizer, model, config.V, shards)
     fits = s.batch_size, s.sequence_length, config.V
     examples = read_examples(Path(s.hellaswag_data), *fits) if s.hellaswag else []
 
@@ -198,6 +201,11 @@ def prepare(
     run, record = on_this_rank(meeting, assemble)
     if step >= 0:
         run.optimiser.gather_weights()
-    if folder:
-        on_every_rank(meeting, lambda: record and write_record(folder, record))
+
+    def write_down() -> None:
+        if folder and record:
+            model_tokenizer.keep_in_run(folder.path, run.tokenizer)
+            write_record(folder, record)
+
+    on_every_rank(meeting, write_down)
     return run

@@ -53,7 +53,7 @@ def recorded(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def resumed_settings(given: dict[str, Any], folder: RunFolder | None) -> tuple[Settings, list[str]]:
-    """The flags that were given, and with -y 1 the record's for the rest. Also lines that say so."""
+    """The flags that were given, and with -y 1 the record's for the rest. Also what to say."""
     record = read_record(folder) if folder and given.get("resume") else None
     resuming = bool(folder and given.get("resume") and folder.steps())
     if record is None:
