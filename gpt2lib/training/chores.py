@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import math
 import time
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -106,6 +107,17 @@ class Chores:
             self._saved = self._run.step
             self._run.say(f"saved {self._folder.model(self._saved)}")
 
+    @contextlib.contextmanager
+    def _saving_after(self, *errors: type[Exception]) -> Iterator[None]:
+        """A lone rank saves before it fails. Among several, the others would be waiting for it."""
+        try:
+            yield
+        except errors:
+            if self._run.meeting.world_size == 1:
+                with contextlib.suppress(Exception):
+                    self.save()
+            raise
+
     def validate(self) -> None:
         run = self._run
         if run.val_loader:
@@ -122,17 +134,13 @@ class Chores:
 
     def sample(self) -> None:
         if self._run.meeting.rank == 0:
-            self._run.say(f"sample:\n---\n{sample_text(self._run)}\n---")
+            with self._saving_after(Exception):
+                self._run.say(f"sample:\n---\n{sample_text(self._run)}\n---")
 
     def step(self) -> None:
         run, start = self._run, time.perf_counter()
-        try:
+        with self._saving_after(OSError, ValueError):  # a bad shard, met before the update
             loss, norm, lr, skipped = take_step(run)
-        except (OSError, ValueError):  # a bad shard, met before the weights were touched
-            if run.meeting.world_size == 1:  # other ranks would be waiting inside their step
-                with contextlib.suppress(OSError, ValueError):
-                    self.save()
-            raise
         memory = run.engine.memory()
         seconds = time.perf_counter() - start
         run.say(self._progress.line(loss, norm, lr, seconds, skipped))

@@ -61,7 +61,7 @@ def test_a_run_learns_resumes_exactly_and_is_plotted_and_sampled(
     own("train", folder, "--name", "cut", *TINY, "--epochs", 2, status=130)
     assert len(read_curve(folder / "cut").train) == 1
     assert "--width 24, not 48" in own("train", folder, "--name", "cut", "--width", 48, status=2)
-    own("train", folder, "--name", "cut", *ON_CPU)
+    assert "plain operations" in own("train", folder, "--name", "cut")
     assert newest(folder / "cut").read_bytes() == newest(folder / "run").read_bytes()
     assert read_curve(folder / "cut").train == curve.train
 
@@ -86,6 +86,25 @@ def test_in_a_workspace_its_own_library_trains_with_neither_pyarrow_nor_tokenize
     done = in_a_process(["train", folder, *TINY, "--epochs", 1], workspace.root, absent)
     assert done.returncode == 0, done.stderr
     assert "my own step" in done.stdout and "epoch 1" in done.stdout
+
+
+def test_a_run_that_ended_before_its_first_checkpoint_remembers_its_flags(
+    own, prepare, story_file, monkeypatch
+):
+    folder, write = prepare(story_file), training._Console.write
+
+    def interrupting(self, text):
+        if text.startswith("val loss"):
+            signal.raise_signal(signal.SIGTERM)
+        return write(self, text)
+
+    monkeypatch.setattr(training._Console, "write", interrupting)
+    own("train", folder, *TINY, status=143)
+    plan = load_plan(folder / "run")
+    (folder / "run/DONE_00000001").unlink()
+    printed = own("train", folder, status=143)
+    assert "C=24" in printed and "plain operations" in printed
+    assert load_plan(folder / "run") == plan
 
 
 @pytest.mark.parametrize(

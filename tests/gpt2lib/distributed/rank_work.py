@@ -67,7 +67,12 @@ def measuring(result):
 
 
 def poisoning(result):
-    return mock.patch.object(plain, "gelu_backward", lambda out, *_: out.fill(np.nan))
+    real, first = plain.gelu_backward, iter([True])
+
+    def once(out, *rest):
+        return out.fill(np.nan) if next(first, False) else real(out, *rest)
+
+    return mock.patch.object(plain, "gelu_backward", once)
 
 
 def filling_the_disk(result):
@@ -83,7 +88,7 @@ def runs(meeting, communicator, plan):
             source, step, folder = entry["copy"]
             Path(folder).mkdir()
             for path in Path(source).iterdir():
-                if "log" in path.name or f"_{step:08d}" in path.name:
+                if "log" in path.name or "run" in path.name or f"_{step:08d}" in path.name:
                     shutil.copy(path, folder)
         result, printed = {}, io.StringIO()
         with contextlib.ExitStack() as stack:

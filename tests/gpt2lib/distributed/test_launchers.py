@@ -35,6 +35,20 @@ def test_a_signal_to_mpiexec_saves_every_ranks_state(toy, jobs, training, tmp_pa
     assert not jobs.left_behind()
 
 
+def test_under_torchrun_the_ranks_train_as_one(toy, jobs, tmp_path):
+    words = "--no-shuffle -d 32 -z 1 -o"
+    torchrun = (
+        "-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --local-addr 127.0.0.1"
+    )
+    torchrun += " --rdzv-endpoint 127.0.0.1:0"
+    job = jobs.start(sys.executable, *torchrun.split(), *trainer(toy, words, tmp_path / "two")[1:])
+    printed = job.communicate(timeout=300)[0]
+    assert job.returncode == 0 and printed.count("on 2 rank(s)") == 1, printed
+    toy.train(words, tmp_path / "one")
+    one, two = (toy.column(tmp_path / name, "loss") for name in ("one", "two"))
+    assert two == pytest.approx(one, rel=1e-5)
+
+
 def test_a_killed_rank_ends_the_job(jobs, training):
     (victim,) = jobs.alive("PMI_RANK=1") or jobs.alive("OMPI_COMM_WORLD_RANK=1")
     os.kill(victim, signal.SIGKILL)

@@ -75,6 +75,38 @@ def test_each_launcher_supplies_the_rank(monkeypatch, size, rank):
     assert launched_as() == (3, 4)
 
 
+def test_torchrun_counts_even_where_srun_started_it(monkeypatch):
+    variables = {"SLURM_STEP_NUM_TASKS": 2, "SLURM_PROCID": 1, "TORCHELASTIC_RUN_ID": "none"}
+    variables |= {"WORLD_SIZE": 16, "RANK": 9, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 1}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    assert launched_as() == (9, 16)
+
+
+@pytest.mark.parametrize(
+    ("mine", "others", "quota", "threads"),
+    [
+        (range(4), range(4), 64, 2),
+        (range(4), range(4, 8), 64, 4),
+        (range(1), range(1), 64, 1),
+        (range(64), range(64), 6, 3),
+    ],
+)
+def test_a_rank_has_threads_for_its_share_of_the_cores_that_it_was_given(
+    monkeypatch, mine, others, quota, threads
+):
+    limits = []
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(mine), raising=False)
+    monkeypatch.setattr("numba.get_num_threads", lambda: 64)
+    monkeypatch.setattr("numba.set_num_threads", limits.append)
+    monkeypatch.setattr("threadpoolctl.threadpool_limits", limits.append)
+    monkeypatch.setattr(placement, "_quota", lambda: quota)
+    group = SimpleNamespace(share=lambda own: [own, [own[0], [*others]], ["elsewhere", [*mine]]])
+    placement.take_cores(group)
+    assert limits == [threads, threads]
+
+
 def test_a_batch_script_without_srun_is_one_rank(monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "4")
     monkeypatch.setenv("SLURM_PROCID", "0")

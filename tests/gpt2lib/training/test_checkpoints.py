@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
+from gpt2lib import export, generate
 from gpt2lib.config import Config
 from gpt2lib.data.shards import write_shard
 from gpt2lib.training.statefile import read_state, write_state
@@ -124,6 +125,10 @@ def flip_a_bit(path):
     path.write_bytes(raw)
 
 
+def misspell(path):
+    path.write_text(path.read_text().replace('"loss"', '"lost"'))
+
+
 def cut_short(path):
     os.truncate(path, path.stat().st_size - 5)
 
@@ -131,7 +136,7 @@ def cut_short(path):
 @pytest.mark.parametrize(
     ("name", "damage"),
     [(name, damage) for name in FILES[:2] for damage in (flip_a_bit, cut_short, os.unlink)]
-    + [(FILES[2], cut_short)],
+    + [(FILES[2], damage) for damage in (cut_short, misspell, os.unlink)],
 )
 def test_a_bad_checkpoint_is_named_and_the_advice_works(toy, tmp_path, name, damage):
     toy.train("-n 3 -o", tmp_path)
@@ -144,6 +149,33 @@ def test_a_bad_checkpoint_is_named_and_the_advice_works(toy, tmp_path, name, dam
     (tmp_path / "DONE_00000006").unlink()
     toy.train("-n 3 -y 1 -o", tmp_path)
     assert toy.outcome(tmp_path) == whole
+
+
+def test_every_reader_of_a_run_refuses_a_damaged_model(toy, tmp_path):
+    run = tmp_path / "run"
+    toy.train("-o", run)
+    flip_a_bit(run / FILES[0])
+    for model in (run, run / FILES[0]):
+        assert "checksum" in toy.train("-e", model, status=1).err
+        assert "checksum" in toy.command(generate.main, "-e", model, status=1).err
+        assert "checksum" in toy.command(export.main, model, tmp_path / "out", status=1).err
+
+
+def test_a_finished_run_leaves_its_weights_whatever_its_length(toy, tmp_path):
+    for steps in (0, 1, 5):
+        toy.train(f"-x {steps} -o", tmp_path / str(steps))
+        assert steps_in(tmp_path / str(steps), "DONE_*") == [steps]
+
+
+def test_logs_that_a_run_would_overwrite_are_kept(toy, tmp_path):
+    logs = []
+    for rate in (1e-3, 1e-2, 1e-4):  # each as if killed before its first checkpoint
+        toy.train(f"-l {rate} -o", tmp_path)
+        (tmp_path / "DONE_00000006").unlink()
+        logs.append([(tmp_path / name).read_text() for name in ("main.log", "log.csv")])
+    for number in (1, 2):
+        kept = [(tmp_path / f"{name}.{number}").read_text() for name in ("main.log", "log.csv")]
+        assert kept == logs[number - 1] != logs[2]
 
 
 def test_a_bad_shard_is_not_blamed_on_the_checkpoint(toy, tmp_path):

@@ -65,7 +65,7 @@ def test_each_token_is_shown_at_once_and_only_the_prompt_is_read_whole(writer, m
     shown.flush = lambda: events.append(len(shown.getvalue()))
     monkeypatch.setattr(sys, "stdout", shown)
     assert generate.main(["ab", "-n", "3", *writer]) == 0
-    assert events == [2, "prefill", 3, "cached_step", 4, "cached_step", 5]
+    assert events == [2, "prefill", 3, "cached_step", 4, "cached_step", 5, 6]
 
 
 def test_generate_refuses_bad_settings(toy, writer):
@@ -134,6 +134,7 @@ def test_the_plot_says_when_ranks_shared_a_gpu(toy, tmp_path, panels, monkeypatc
     training_run(tmp_path)
     assert "shared a GPU" in panels[3].get_title()
     monkeypatch.setattr(OneRank, "sharing", False)
+    (tmp_path / "DONE_00000006").unlink()
     toy.train("-o", tmp_path)
     training_run(tmp_path)
     assert not panels[3].get_title()

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 import pytest
 
 from gpt2lib import train
+from gpt2lib.data.shards import write_shard
 
 RUN = "-x 24 -n 2 -nk 1 -v 3 -u 2 -q 0.1 -y 1 -o"
 
@@ -25,10 +26,19 @@ class Trainer:
         if self.pid == 0:
             status = 99
             try:
+                os.close(reading)
+                os.dup2(writing, 2)
+                for number in (
+                    signal.SIGINT,
+                    signal.SIGHUP,
+                ):  # a job in the background ignores them
+                    signal.signal(number, signal.SIG_DFL)
                 sys.stdout = sys.stderr = os.fdopen(writing, "w", buffering=1)
                 if file_limit:
                     resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
                 status = train.main(flags)
+            except SystemExit as leaving:
+                status = leaving.code
             finally:
                 os._exit(status)
         os.close(writing)
@@ -42,8 +52,11 @@ class Trainer:
         os.kill(self.pid, number)
         with self.lines:
             printed = self.lines.read()
+        return self.wait(), printed
+
+    def wait(self):
         self.status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-        return self.status, printed
+        return self.status
 
 
 @contextmanager
@@ -116,7 +129,7 @@ def test_a_disk_that_fills_at_any_write_stops_the_run_and_loses_nothing(toy, tmp
     assert room > 15
 
 
-@pytest.mark.parametrize(("limit", "name"), [(0, "log.csv"), (9000, "model_"), (50_000, "state_")])
+@pytest.mark.parametrize(("limit", "name"), [(0, "run.json"), (9000, "model_"), (50_000, "state_")])
 def test_a_write_that_stops_half_way_is_named_and_done_again(
     toy, tmp_path, undisturbed, limit, name
 ):
@@ -129,7 +142,7 @@ def test_a_write_that_stops_half_way_is_named_and_done_again(
     assert toy.outcome(tmp_path) == undisturbed
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_a_checkpoint_and_ends_the_run(toy, tmp_path, number):
     with forked(toy.flags("-x 1000000 -o", tmp_path / "run")) as trainer:
         trainer.await_step()
@@ -140,6 +153,32 @@ def test_a_signal_saves_a_checkpoint_and_ends_the_run(toy, tmp_path, number):
     for folder in ("run", "whole"):
         toy.train(f"-x {step + 2} -n 1000000 -y 1 -o", tmp_path / folder)
     assert toy.outcome(tmp_path / "run") == toy.outcome(tmp_path / "whole")
+
+
+def test_ctrl_c_is_answered_within_a_long_step_and_a_second_one_ends_the_run(toy, tmp_path):
+    with forked(toy.flags("-d 160000000 -v 1 -o", tmp_path)) as trainer:
+        assert any(line.startswith("val loss") for line in trainer.lines)
+        os.kill(trainer.pid, signal.SIGINT)
+        assert any("Ctrl-C again" in line for line in trainer.lines)
+        time.sleep(0.2)
+        assert trainer.end(signal.SIGINT) == (130, "")
+
+
+@pytest.mark.parametrize(("number", "status"), [(0, 141), (signal.SIGINT, 130)])
+def test_a_run_whose_reader_has_gone_is_saved(toy, tmp_path, number, status):
+    """As after `| head`, and after a Ctrl-C that has ended `tee` too."""
+    with forked(toy.flags("-x 1000000 -o", tmp_path)) as trainer:
+        trainer.await_step()
+        os.kill(trainer.pid, number)
+        trainer.lines.close()
+        assert trainer.wait() == status
+    assert toy.column(tmp_path, "step") == [*range(newest(tmp_path))] != []
+
+
+def test_a_bad_token_far_into_the_data_does_not_cost_the_steps_before_it(toy, tmp_path):
+    write_shard(tmp_path / "bad.bin", [1] * 70 + [99] * 30)
+    said = toy.train("--no-shuffle -i", tmp_path / "bad.bin", "-o", tmp_path, status=1).err
+    assert "token 99" in said and newest(tmp_path) == 4
 
 
 def test_a_second_trainer_is_turned_away_and_the_first_goes_on(toy, tmp_path):

@@ -40,3 +40,11 @@ def test_a_file_that_does_not_fit_or_is_cut_short_is_refused(toy, tmp_path):
     assert "vocabulary of 45" in complaint("", [(0, [1], [[45]] * 4)])
     assert "damaged, at example 2" in complaint("", toy.examples(3), cut=2)
     assert "damaged, at example 0" in complaint("", [(4, [1], [[2]] * 4)])
+
+
+@pytest.mark.parametrize("count", [-1, 0, 2])
+def test_a_header_that_counts_too_few_examples_is_damage(toy, tmp_path, count):
+    path = toy.write_hellaswag(tmp_path / "swag.bin", toy.examples(6))
+    raw = path.read_bytes()
+    path.write_bytes(raw[:8] + count.to_bytes(4, "little", signed=True) + raw[12:])
+    assert "damaged" in toy.train("-b 4 -h 1 --hellaswag-data", path, status=1).err

@@ -31,6 +31,7 @@ def hub(toy, tmp_path, monkeypatch):
 
 
 def first_loss(toy, tmp_path, model):
+    shutil.rmtree(tmp_path / "first", ignore_errors=True)
     toy.train("-x 1 -o first -e", model)
     return toy.column(tmp_path / "first", "loss")[0]
 

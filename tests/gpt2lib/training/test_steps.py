@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from gpt2course.lessons.common import oracle
-from gpt2lib import cpu
+from gpt2lib import cpu, train
 from gpt2lib.config import Config
 from gpt2lib.cpu import plain
 from gpt2lib.data import DataLoader
@@ -83,7 +83,7 @@ def test_a_value_that_is_not_finite_never_reaches_the_weights(
 
     def poisoned(out, *rest):
         real(out, *rest)
-        if len(toy.column(tmp_path, "step")) == 2:
+        if (tmp_path / "DONE_00000002").exists() and len(toy.column(tmp_path, "step")) == 2:
             out[(0,) * out.ndim] = poison
 
     monkeypatch.setattr(plain, operation, poisoned)
@@ -92,6 +92,31 @@ def test_a_value_that_is_not_finite_never_reaches_the_weights(
     before, at, after = (weights_and_moments(toy, tmp_path, step) for step in (2, 3, 4))
     assert before == at != after
     assert np.isfinite(np.frombuffer(after[1], np.float32)).all()
+
+
+@pytest.mark.parametrize("period", [1, 4, 0])
+def test_a_diverged_run_fails_and_keeps_a_checkpoint_that_trains_on(toy, tmp_path, period):
+    toy.train("-x 4 -o", tmp_path)
+    said = toy.train(f"-x 60 -n {period} -nk 1 -y 1 -l 1e12 -o", tmp_path, status=1).err
+    (done,) = tmp_path.glob("DONE_*")
+    step = int(done.name[5:])
+    assert "diverged" in said and f"resumes from step {step};" in said
+    assert len(toy.column(tmp_path, "step")) < 20
+    toy.train(f"-x {step + 1} -y 1 -l 0 -o", tmp_path)
+    assert math.isfinite(toy.column(tmp_path, "loss")[-1])
+
+
+def test_weights_that_the_last_step_ruined_are_no_success(toy, tmp_path):
+    assert "diverged" in toy.train("-x 1 -l 1e38 -o", tmp_path, status=1).err
+    assert not list(tmp_path.glob("model_*"))
+
+
+def test_with_no_validation_shards_nothing_is_validated(toy):
+    flags = "--ops plain -b 2 -t 8 -x 1 -s 0".split()
+    files = "-e", toy.model, "-i", toy.folder / "val.bin"
+    for overfit in "01":
+        printed = toy.command(train.main, *flags, *files, "-a", overfit).out
+        assert "val loss" not in printed and "nothing is validated" in printed
 
 
 @pytest.mark.parametrize(("flag", "skipped"), [("-sl 4", "loss"), ("-sg 4", "norm"), ("", None)])
