@@ -112,7 +112,7 @@ def test_weights_that_the_last_step_ruined_are_no_success(toy, tmp_path):
 
 
 def test_with_no_validation_shards_nothing_is_validated(toy):
-    flags = "--ops plain -b 2 -t 8 -x 1 -s 0".split()
+    flags = ["--ops", "plain", "-b", "2", "-t", "8", "-x", "1", "-s", "0"]
     files = "-e", toy.model, "-i", toy.folder / "val.bin"
     for overfit in "01":
         printed = toy.command(train.main, *flags, *files, "-a", overfit).out
