@@ -60,6 +60,8 @@ def resumed_settings(given: dict[str, Any], folder: RunFolder | None) -> tuple[S
         note = "note:     this run has no record of its flags yet; those left out are defaults"
         return Settings(**DEFAULTS | given), [note] if resuming else []
     earlier = recorded(DEFAULTS) | record.settings
+    if "model" in given and os.path.abspath(given["model"]) == earlier["model"]:  # perhaps gone
+        given = given | {"model": earlier["model"]}
     new = {name: value for name, value in recorded(given).items() if value != earlier[name]}
     # A device or operations that are given anew displace earlier choices that do not go with them.
     if device := given.get("device") or DEVICE_OF.get(given.get("ops", "")):
