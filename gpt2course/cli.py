@@ -8,6 +8,7 @@ from pathlib import Path
 from gpt2course import layout
 from gpt2course.authoring.mutation import options as mutate_options
 from gpt2course.data import command as data_command
+from gpt2course.decoding import add_encoding_flag
 from gpt2course.errors import CourseError
 from gpt2course.own import command as own_command
 
@@ -47,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
 
     roster = add("roster", "enter a class in the gradebook, from Canvas's CSV or your own")
     roster.add_argument("file", type=Path, metavar="CSV")
+    add_encoding_flag(roster)
     collect = add("collect", "sort a zip of submissions from Canvas into submitted/")
     extend = add("extend", "give a student more time, and work out their late penalty again")
     for command in (collect, extend):

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     course = app.coursedir
     with Gradebook(course.db_url, course.course_id, Authenticator(parent=app)) as book:
         if args.command == "roster":
-            print(roster.enrol(book, roster.read_roster(args.file)))
+            print(roster.enrol(book, roster.read_roster(args.file, args.encoding)))
             return 0
         chapter = catalog.load().chapter(args.chapter.upper())[0].chapter
         if args.command == "extend":

@@ -1,6 +1,5 @@
 """A class list, as Canvas exports it or as someone keeps it in a spreadsheet."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,15 +7,14 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from bs4.dammit import UnicodeDammit
-
+from gpt2course.decoding import decode
 from gpt2course.errors import CourseError
 
 Student = dict[str, str]  # by the gradebook's own column names
 
-# Headings, in lower case and with only their letters.
+# Headings, in lower case and without spaces and punctuation. The first that is there is taken.
 _COLUMNS = {
-    "id": ("sisloginid", "loginid", "username", "studentid", "id"),
+    "id": ("sisloginid", "id", "username", "loginid", "studentid"),
     "lms_user_id": ("lmsuserid", "canvasuserid", "canvasid"),
     "first_name": ("firstname", "givenname"),
     "last_name": ("lastname", "surname", "familyname"),
@@ -26,8 +24,12 @@ _COLUMNS = {
 _TEST_STUDENT = "Student, Test"  # Canvas adds it for Student View
 
 
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
 def _places(header: list[str]) -> dict[str, int]:
-    headings = [re.sub(r"[^a-z]", "", heading.lower()) for heading in header]
+    headings = [_plain(heading) for heading in header]
     places = {
         column: headings.index(found[0])
         for column, names in _COLUMNS.items()
@@ -39,14 +41,13 @@ def _places(header: list[str]) -> dict[str, int]:
     return places
 
 
-def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _table(path: Path, encoding: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The header, and the rows below it with their line numbers."""
     content = path.read_bytes()
-    if not content.removeprefix(codecs.BOM_UTF8):
-        raise CourseError(f"{path} is empty")
-    if content.startswith((b"PK", b"\xd0\xcf")):
+    if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise CourseError(f"{path} is a workbook or a zip: save the roster as CSV")
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if not (text := "".join(decode([content], str(path), encoding))):
+        raise CourseError(f"{path} is empty")
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
@@ -93,9 +94,12 @@ def _student(places: dict[str, int], row: list[str]) -> Student | None:
     return {column: value for column, value in fields.items() if value}
 
 
-def read_roster(path: Path) -> list[Student]:
-    header, rows = _table(path)
+def read_roster(path: Path, encoding: str = "utf-8") -> list[Student]:
+    header, rows = _table(path, encoding)
     places = _places(header)
+    heading = header[places["id"]]
+    if list(map(_plain, header)).count(_plain(heading)) > 1:
+        raise CourseError(f"{path} has two columns called `{heading}`: rename one")
     if "lms_user_id" in places:  # above its students, Canvas has rows such as "Points Possible"
         ids = (places["id"], places["lms_user_id"])
         while rows and not any("".join(rows[0][1][place : place + 1]).strip() for place in ids):

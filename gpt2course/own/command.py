@@ -1,7 +1,6 @@
 """`gpt2course own`: its flags, and the choice of whose gpt2lib does the work."""
 
 import argparse
-import io
 import math
 import re
 import sys
@@ -10,6 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from gpt2course.decoding import add_encoding_flag
 from gpt2course.errors import CourseError
 from gpt2course.own import folders
 
@@ -41,19 +41,12 @@ _COUNT = _number(int, lambda x: x >= 1, "a whole number from 1")
 _LENGTH = _number(int, lambda x: 0 <= x <= 10**6, "a whole number from 0 to 1000000")
 _AMOUNT = _number(float, lambda x: 0 < x < math.inf, "a number above 0")
 _SHARE = _number(float, lambda x: 0 < x < 1, "a share between 0 and 1")
-_SIZE = _number(int, lambda x: 257 <= x <= 65536, "gpt2, or a size from 257 to 65536")
+_SIZE = _number(int, lambda x: 257 <= x <= 65536, "a size from 257 to 65536")
 _NAME = _number(str, lambda x: bool(re.fullmatch(r"\w[\w .+=-]*", x)), "a plain folder name")
 
 
 def _vocab(text: str) -> int | str:
-    return text if text == "gpt2" else int(_SIZE(text))
-
-
-def _encoding(name: str) -> str:
-    try:
-        return io.TextIOWrapper(io.BytesIO(), name).encoding
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"{name} is not an encoding that Python knows") from None
+    return int(_SIZE(text)) if re.fullmatch(r"[-+\d.,]+", text) else text
 
 
 def _option(parser: Any, flag: str, kind: Any, default: Any, meaning: str) -> None:
@@ -67,24 +60,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     def add(name: str, summary: str) -> argparse.ArgumentParser:
         return stages.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    prepare = add("prepare", "clean a text, make its tokenizer, and write its shards")
+    prepare = add("prepare", "make a text's tokenizer, and write its shards")
     prepare.add_argument(
         "source",
         metavar="SOURCE",
-        help="a text, JSON Lines or Parquet file; a folder of them; "
+        help="a text, JSON Lines or Parquet file; a folder of them; a pattern in quotes; "
         "hf://datasets/OWNER/NAME[/FOLDER]; or tinyshakespeare",
     )
     prepare.add_argument("folder", type=Path, metavar="DIR", help="new or empty")
-    _option(prepare, "--vocab", _vocab, 1024, "how many tokens to learn, or gpt2 for GPT-2's")
-    _option(prepare, "--column", str, "text", "the column of JSON Lines or Parquet")
-    _option(prepare, "--encoding", _encoding, "utf-8", "of files without a byte-order mark")
-    _option(prepare, "--min-entry", _LENGTH, 50, "drop files and rows of fewer characters")
+    _option(prepare, "--vocab", _vocab, 1024, "how many tokens to learn; or gpt2, or a model")
+    _option(prepare, "--column", str, None, "of JSON Lines or Parquet (default: text)")
+    add_encoding_flag(prepare)
+    prepare.add_argument(
+        "--clean",
+        action=argparse.BooleanOptionalAction,
+        help="for Wikipedia: remove headings, citations, indentation, blank lines, short entries",
+    )
+    _option(prepare, "--min-entry", _LENGTH, None, "drop entries of fewer characters (--clean: 50)")
     _option(prepare, "--min-line", _LENGTH, 0, "drop lines of fewer characters")
     _option(prepare, "--validation", _SHARE, 0.05, "the share of the text to hold out")
-    _option(prepare, "--max-mb", _AMOUNT, math.inf, "stop after this much clean text")
-    prepare.add_argument(
-        "--no-clean", action="store_true", help="keep headings, citations and indentation"
-    )
+    _option(prepare, "--max-mb", _AMOUNT, math.inf, "stop after this much text")
 
     train = add("train", "train a model on a prepared folder; run it again to resume")
     train.add_argument("folder", type=Path, metavar="DIR")
@@ -125,10 +120,10 @@ def _use_workspace_library() -> None:
 
 
 def _prepare(args: argparse.Namespace) -> int:
-    from gpt2course.own.preparing import Options, prepare, summary
+    from gpt2course.own.preparing import Options, prepare
 
     options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
-    print(summary(prepare(args.source, args.folder, options)))
+    print(prepare(args.source, args.folder, options))
     return 0
 
 

@@ -1,18 +1,18 @@
 """`own prepare`: text to a tokenizer and shards, in memory that does not grow with the text.
 
-The source is read once, into a spool of clean passages on disk. The tokenizer learns from a sample
+The source is read once, into a spool of passages on disk. The tokenizer learns from a sample
 of the spool, and then encodes all of it.
 """
 
-import struct
 import tempfile
 from array import array
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -21,51 +21,26 @@ from gpt2course.errors import CourseError
 from gpt2course.own import cleaning, folders, vocabulary
 from gpt2course.own.reading import entries
 from gpt2course.own.sources import File, find_files, hub_errors
+from gpt2course.own.splitting import Spool, passages
 from gpt2lib.data import write_shard
 from gpt2lib.files import commit_folder
 
 SHARD_TOKENS = 1 << 24
 BATCH = 256  # passages that the tokenizer's threads share
 _PARTIAL = ".partial_"
-_HEADER = struct.Struct("<d?I")  # of a passage in the spool: its lot, `opens`, and its bytes
+SHORTEST_CLEAN_ENTRY = 50  # characters
 
 
 @dataclass(frozen=True)
 class Options:
     vocab: int | str
-    column: str
+    column: str | None
     encoding: str
-    no_clean: bool
-    min_entry: int
+    clean: bool
+    min_entry: int | None
     min_line: int
     validation: float
     max_mb: float
-
-
-class Passage(NamedTuple):
-    lot: float
-    opens: bool  # it is the first of its entry
-    text: bytes
-
-
-class Spool:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.size = self.entries = self.short_entries = 0
-        self.lowest_lot = 1.0
-
-    def add(self, text: str, opens: bool) -> None:
-        raw, lot = text.encode(), cleaning.lot(text)
-        self._file.write(_HEADER.pack(lot, opens, len(raw)) + raw)
-        self.size += len(raw)
-        self.entries += opens
-        self.lowest_lot = min(self.lowest_lot, lot)
-
-    def __iter__(self) -> Iterator[Passage]:
-        self._file.seek(0)
-        while header := self._file.read(_HEADER.size):
-            lot, opens, size = _HEADER.unpack(header)
-            yield Passage(lot, opens, self._file.read(size))
 
 
 class Shards:
@@ -95,124 +70,129 @@ def _bar(doing: str, total: float) -> Any:
     return tqdm(desc=doing, total=total, unit="B", unit_scale=True, leave=False, disable=None)
 
 
-def _passages(file: File, options: Options, reached: Callable[[int], None]) -> Iterator[Any]:
-    """Each passage, and whether it opens an entry; or None, for an entry that is too short."""
-    clean = cleaning.visible_lines if options.no_clean else cleaning.clean_lines
-    with file.open() as raw:
-        for lines in entries(file, raw, options.column, options.encoding):
-            rest = cleaning.passages(x for x in clean(lines) if len(x) >= options.min_line)
-            first: list[str] = []
-            length = -1  # the last newline does not count
-            while length < max(options.min_entry, 1) and (text := next(rest, "")):
-                first.append(text)
-                length += len(text)
-            if length < max(options.min_entry, 1):
-                yield None
-                continue
-            for i, text in enumerate(chain(first, rest)):
-                yield text, i == 0
-                reached(raw.tell())
+def _kept(lines: Iterator[str], options: Options, removed: Counter[str]) -> Iterator[str]:
+    """The passages of an entry, or none if it is empty or too short."""
+    if options.clean:
+        lines = cleaning.clean_lines(lines, removed)
+    if options.min_line:
+        lines = cleaning.long_lines(lines, options.min_line, removed)
+    usual = SHORTEST_CLEAN_ENTRY if options.clean else 0
+    shortest = usual if options.min_entry is None else options.min_entry
+    rest, first, length, blank = passages(lines), [], 0, True
+    for text in rest:
+        first.append(text)
+        length += len(text)
+        blank = blank and text.isspace()
+        if not blank and length - text.endswith("\n") >= shortest:
+            return chain(first, rest)
+    removed["empty entries" if blank else "short entries"] += 1
+    return iter(())
 
 
-def _read(files: list[File], options: Options, spool: Spool) -> None:
+def _read(files: list[File], options: Options, spool: Spool, removed: Counter[str]) -> None:
     limit, total, before = options.max_mb * 1e6, sum(file.size for file in files), 0
-    with _bar("cleaning", min(limit, total)) as bar:
-
-        def reached(position: int) -> None:
-            share = max((before + position) / total, spool.size / limit)
-            bar.update(min(share, 1) * min(limit, total) - bar.n)
-
+    with _bar("reading", min(limit, total)) as bar:
         for file in files:
-            for found in _passages(file, options, reached):
-                if found is None:
-                    spool.short_entries += 1
-                else:
-                    spool.add(*found)
-                if spool.size >= limit:
-                    return
+            with file.open() as raw:
+                column = options.column or "text"
+                for lines in entries(file, raw, column, options.encoding, removed):
+                    for i, text in enumerate(_kept(lines, options, removed)):
+                        spool.add(text, opens=i == 0)
+                        if spool.size >= limit:
+                            return
+                        share = max((before + raw.tell()) / total, spool.size / limit)
+                        bar.update(min(share, 1) * min(limit, total) - bar.n)
             before += file.size
 
 
 def _sample(spool: Spool, held_out: float) -> Iterator[str]:
     """Training passages from all over the text, in the order of their lots, which is no order."""
     highest = held_out + vocabulary.SAMPLE_BYTES / spool.size
-    chosen = {p.lot: p.text for p in spool if held_out < p.lot <= highest}
+    chosen = {p.lot: p.text for p in spool if not p.held and p.lot <= highest}
     if not chosen:  # a few passages, repeated for megabytes, can all miss the sample
-        chosen = {p.lot: p.text for p in islice((p for p in spool if held_out < p.lot), BATCH)}
+        chosen = {p.lot: p.text for p in islice((p for p in spool if not p.held), BATCH)}
     with _bar("learning tokens", sum(map(len, chosen.values()))) as bar:
         for lot in sorted(chosen):
             bar.update(len(chosen[lot]))
-            yield chosen.pop(lot).decode()
+            yield chosen.pop(lot)
 
 
-def _encode(spool: Spool, held_out: float, folder: Path) -> tuple[int, Shards, Shards]:
-    tokenizer = vocabulary.export(folder)
-    V = tokenizer.get_vocab_size()
+def _encode(spool: Spool, folder: Path) -> tuple[int, Shards, Shards]:
+    tokenizer, V, end_of_text = vocabulary.export(folder)
     train, val, last = Shards(folder, "train"), Shards(folder, "val"), None
-    passages = iter(spool)
+    rest = iter(spool)
     with _bar("encoding", spool.size) as bar:
-        while batch := list(islice(passages, BATCH)):
-            encodings = tokenizer.encode_batch_fast([p.text.decode() for p in batch])
+        while batch := list(islice(rest, BATCH)):
+            texts = [passage.text for passage in batch]
+            encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
             for passage, encoding in zip(batch, encodings, strict=True):
-                side = val if passage.lot <= held_out else train
+                side = val if passage.held else train
                 # End-of-text also marks the gap that a passage of the other side leaves.
-                opening = [V - 1] if passage.opens or side is not last else []
-                side.add(opening + encoding.ids, len(passage.text))
+                opening = [end_of_text] if passage.opens or side is not last else []
+                side.add(opening + encoding.ids, passage.size)
                 last = side
-            bar.update(sum(len(passage.text) for passage in batch))
+            bar.update(sum(passage.size for passage in batch))
     train.write()
     val.write()
     return V, train, val
 
 
-def _fill(source: str, folder: Path, options: Options) -> folders.Data:
-    if options.vocab == "gpt2":
-        vocabulary.take_gpt2(folder)
+def _fill(source: str, folder: Path, options: Options, removed: Counter[str]) -> folders.Data:
+    if isinstance(options.vocab, str):
+        vocabulary.take(options.vocab, folder)
     with tempfile.TemporaryFile(dir=folder) as file:
         spool = Spool(file)
         with hub_errors(source):
-            _read(find_files(source), options, spool)
+            _read(find_files(source, rows=bool(options.column)), options, spool, removed)
         if not spool.size:
+            after = f" after removing {_listed(removed)}" if +removed else ""
+            raise CourseError(f"{source}: has no text{after}")
+        if not spool.hold_out(options.validation):
             raise CourseError(
-                f"{source}: no text is left after cleaning; {spool.short_entries:,} entries were "
-                "empty or short. See --min-entry, --min-line and --no-clean"
+                f"{source}: its {spool.size:,} bytes are too few to hold out a share of "
+                f"{options.validation:g}. Give more text, or another --validation"
             )
-        held_out = max(options.validation, spool.lowest_lot)  # at least one passage
-        if not any(passage.lot > held_out for passage in spool):
-            raise CourseError(
-                f"{source}: of its {spool.size:,} clean bytes, none is left to train on once some "
-                "are held out. Give more text, or a lower --validation"
-            )
+        if spool.parts_copies:
+            print("the text is tiny or repeats itself, so copies of a passage may be on both sides")
         if isinstance(options.vocab, int):
-            vocabulary.learn(_sample(spool, held_out), options.vocab, folder)
-        V, train, val = _encode(spool, held_out, folder)
+            vocabulary.learn(_sample(spool, options.validation), options.vocab, folder)
+        V, train, val = _encode(spool, folder)
+    dropped = removed["empty entries"] + removed["short entries"]
     counts = train.bytes, train.tokens, val.bytes, val.tokens
-    return folders.Data(source, V, spool.entries, spool.short_entries, *counts)
+    return folders.Data(source, V, spool.entries, dropped, *counts)
 
 
-def prepare(source: str, folder: Path, options: Options) -> folders.Data:
-    """The folder gets its files only when all are whole, and data.json last."""
+def prepare(source: str, folder: Path, options: Options) -> str:
+    """The folder gets its files only when all are whole, and data.json last. Returns a report."""
+    removed: Counter[str] = Counter()
     new = not folder.exists()
     if not new and any(not path.name.startswith(_PARTIAL) for path in folder.iterdir()):
         raise CourseError(f"{folder}: is not empty, and nothing in it will be overwritten")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=folder) as partial:
-            data = _fill(source, Path(partial), options)
+            data = _fill(source, Path(partial), options, removed)
             commit_folder(Path(partial), folder)
         folders.save(folder / folders.DATA, data)
     finally:
         if new:
             with suppress(OSError):
                 folder.rmdir()  # which succeeds only if we failed
-    return data
+    return _report(data, removed)
 
 
-def summary(data: folders.Data) -> str:
-    per_token = (data.train_bytes + data.val_bytes) / (data.train_tokens + data.val_tokens)
+def _listed(removed: Counter[str]) -> str:
+    return ", ".join(f"{what} ({count:,})" for what, count in (+removed).most_common())
+
+
+def _report(data: folders.Data, removed: Counter[str]) -> str:
+    size = data.train_bytes + data.val_bytes
+    per_token = size / (data.train_tokens + data.val_tokens)
     return (
-        f"entries:    {data.entries:,} kept, {data.short_entries:,} empty or short\n"
+        f"entries:    {data.entries:,}\n"
+        f"removed:    {_listed(removed) or 'nothing'}\n"
         f"vocabulary: {data.vocab:,} tokens, which cover {per_token:.2f} bytes each on average\n"
         f"training:   {data.train_tokens:,} tokens from {data.train_bytes:,} bytes\n"
-        f"validation: {data.val_tokens:,} tokens from {data.val_bytes:,} bytes"
+        f"validation: {data.val_tokens:,} tokens from {data.val_bytes:,} bytes, "
+        f"{data.val_bytes / size:.1%} of the text"
     )

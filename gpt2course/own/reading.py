@@ -1,70 +1,58 @@
 """A file's entries, each as a stream of lines, so that no file is ever in memory whole."""
 
-import codecs
-import gzip
-import io
 import json
-import zlib
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO, TextIO
+from contextlib import contextmanager
+from itertools import groupby
+from typing import Any, BinaryIO
 
+from xopen import xopen
+
+from gpt2course.data.formats import END_OF_TEXT
+from gpt2course.data.store import one_line
+from gpt2course.decoding import decode
 from gpt2course.errors import CourseError
-from gpt2course.own.sources import KINDS, File
+from gpt2course.own.sources import File
 
-LONGEST_LINE = 1 << 20  # characters; a longer line is broken at a space
+BLOCK = 1 << 20  # bytes
+LONGEST_LINE = 1 << 20  # characters; a longer line goes on in pieces
 LONGEST_RECORD = 1 << 25  # characters of JSON, which can only be parsed whole
-
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-    "utf-8-sig": (codecs.BOM_UTF8,),
-}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def _decoded(raw: Any, encoding: str) -> TextIO:
-    """A byte-order mark outranks `encoding`. CRLF and CR become LF."""
-    start = raw.read(4)
-    raw.seek(0)
-    marked = next((name for name, marks in _MARKS.items() if start.startswith(marks)), None)
-    return io.TextIOWrapper(raw, marked or encoding)
-
-
-def _unclear(name: str, cause: str) -> CourseError:
-    return CourseError(
-        f"{name}: the encoding is unclear: {cause}. If it is text, name its encoding, "
-        "as in --encoding cp1252 or --encoding utf-16-le"
-    )
-
-
-def _pieces(text: TextIO, name: str, longest: int) -> Iterator[str]:
-    """Lines, in pieces of at most `longest` characters."""
-    number = 1
+@contextmanager
+def _unpacking(name: str) -> Iterator[None]:
     try:
-        while piece := text.readline(longest):
-            if "\0" in piece:
-                raise _unclear(name, f"line {number:,} holds zero bytes, as UTF-16 would")
-            number += piece[-1] == "\n"
-            yield piece
-    except UnicodeDecodeError as error:  # the decoder works a block ahead of the lines
-        number += error.object.count(b"\n", 0, error.start)
-        byte = f"0x{error.object[error.start]:02X}"
-        cause = f"the byte {byte} near line {number:,} is not {error.encoding.upper()}"
-        raise _unclear(name, cause) from None
-    except UnicodeError as error:
-        raise _unclear(name, str(error)) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise CourseError(f"{name}: truncated or damaged: {error}") from None
+        yield
+    except Exception as error:  # each decompressor has types of its own
+        raise CourseError(f"{name}: truncated, damaged or unreadable: {one_line(error)}") from None
 
 
-def _lines(pieces: Iterable[str]) -> Iterator[str]:
+def _blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+    with _unpacking(name):
+        while block := stream.read(BLOCK):
+            yield block
+
+
+def _lines(blocks: Iterable[str], longest: int) -> Iterator[str]:
+    """The same text in lines, of which a very long one is handed on in pieces, cut at a space."""
     rest = ""
-    for piece in pieces:
-        line, rest = rest + piece, ""
-        if len(piece) == LONGEST_LINE and piece[-1] != "\n" and " " in piece:
-            line, _, rest = line.rpartition(" ")
-        yield line
-    yield rest
+    for block in blocks:
+        *whole, rest = (rest + block).split("\n")
+        yield from (line + "\n" for line in whole)
+        if len(rest) > 2 * longest:  # what stays is long too, and so never taken for a short line
+            cut = max(rest.rfind(" ", longest, -longest // 2), longest)
+            yield rest[:cut]
+            rest = rest[cut:]
+    if rest:
+        yield rest
+
+
+def _between_separators(blocks: Iterable[str]) -> Iterator[Iterator[str]]:
+    runs = groupby(_lines(blocks, LONGEST_LINE), lambda line: line.strip() == END_OF_TEXT)
+    return (lines for separator, lines in runs if not separator)
 
 
 def _no_column(where: str, column: str, present: Iterable[str]) -> CourseError:
@@ -72,10 +60,10 @@ def _no_column(where: str, column: str, present: Iterable[str]) -> CourseError:
     return CourseError(f"{where}: has no column {column!r}; it has {names}. Choose with --column")
 
 
-def _json_values(text: TextIO, name: str, column: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(_pieces(text, name, LONGEST_RECORD), 1):
+def _json_values(text: Iterable[str], name: str, column: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(_lines(text, LONGEST_RECORD), 1):
         where = f"{name}, line {number:,}"
-        if len(line) == LONGEST_RECORD:
+        if len(line) >= LONGEST_RECORD:
             raise CourseError(f"{where}: has over {LONGEST_RECORD:,} characters; split the record")
         if not (line := line.strip().strip("\ufeff\x1a")):
             continue
@@ -108,22 +96,19 @@ def _parquet_values(raw: BinaryIO, name: str, column: str) -> Iterator[tuple[str
         raise CourseError(f"{name}: cannot be read as Parquet: {error}") from None
 
 
-def entries(file: File, raw: BinaryIO, column: str, encoding: str) -> Iterator[Iterator[str]]:
-    """A text file is one entry; JSON Lines and Parquet have one in each row."""
-    kind = KINDS.get(file.suffix, "text")
-    if file.suffix in (".csv", ".tsv"):
-        raise CourseError(f"{file.name}: save a table as JSON Lines or Parquet, to keep its rows")
-    stream: Any = gzip.GzipFile(fileobj=raw) if file.name.lower().endswith(".gz") else raw
-    if kind == "parquet":
+def entries(
+    file: File, raw: BinaryIO, column: str, encoding: str, removed: Counter[str]
+) -> Iterator[Iterator[str]]:
+    """A text file is one entry, as is a row. A line that is only end-of-text parts it in two."""
+    with _unpacking(file.name):
+        stream: Any = xopen(raw, "rb", threads=0)
+    text = decode(_blocks(stream, file.name), file.name, encoding)
+    if file.kind == "text":
+        yield from _between_separators(text)
+        return
+    if file.kind == "parquet":
         values = _parquet_values(stream, file.name, column)
     else:
-        try:
-            text = _decoded(stream, encoding)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise CourseError(f"{file.name}: truncated or damaged: {error}") from None
-        if kind == "text":
-            yield _lines(_pieces(text, file.name, LONGEST_LINE))
-            return
         values = _json_values(text, file.name, column)
     for where, value in values:
         if not isinstance(value, str | None):
@@ -131,5 +116,7 @@ def entries(file: File, raw: BinaryIO, column: str, encoding: str) -> Iterator[I
                 f"{where}: column {column!r} holds {type(value).__name__}, not text. "
                 "Choose another with --column"
             )
-        record = io.StringIO((value or "").replace("\0", ""), newline=None)
-        yield _lines(_pieces(record, where, LONGEST_LINE))
+        row, halves = _SURROGATE.subn("", value or "")  # JSON can hold them, but UTF-8 cannot
+        removed["halves of emoji"] += halves
+        removed["empty entries"] += not row
+        yield from _between_separators([row.replace("\r\n", "\n").replace("\r", "\n")])

@@ -1,9 +1,11 @@
-"""Where text comes from: a file, a folder, or a data set on Hugging Face."""
+"""Where text comes from: a file, a folder, a pattern, or a data set on Hugging Face."""
 
+import glob
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
@@ -14,6 +16,7 @@ from gpt2course.errors import CourseError
 EXAMPLE, HUB = "tinyshakespeare", "hf://datasets/"
 KINDS = dict.fromkeys((".txt", ".text", ".md", ".rst"), "text")
 KINDS |= {".jsonl": "json", ".ndjson": "json", ".json": "json", ".parquet": "parquet"}
+_PACKED = re.compile(r"\.(gz|bz2|xz|zstd?)$")
 
 
 @dataclass(frozen=True)
@@ -21,15 +24,36 @@ class File:
     name: str
     size: int
     open: Callable[[], BinaryIO]
+    kind: str = "text"
 
     @property
     def suffix(self) -> str:
-        return PurePosixPath(self.name.lower().removesuffix(".gz")).suffix
+        return PurePosixPath(_PACKED.sub("", self.name.lower())).suffix
 
 
-def _wanted(file: File) -> bool:
-    """Among other files, a plain .json is far more often settings than text."""
-    return file.suffix in KINDS and not file.name.lower().endswith(".json")
+def _named(file: File, rows: bool) -> File:
+    """One that is read whatever its name. With `rows`, it is JSON Lines unless it is Parquet."""
+    kind = KINDS.get(file.suffix, "text")
+    if file.suffix in (".csv", ".tsv") and not rows:
+        raise CourseError(f"{file.name}: save a table as JSON Lines or Parquet, to keep its rows")
+    return replace(file, kind="json" if rows and kind == "text" else kind)
+
+
+def _chosen(source: str, files: list[File], rows: bool) -> list[File]:
+    """Those of a folder that hold its text. A plain .json is far more often settings."""
+    known = [x for x in files if x.suffix in KINDS and not x.name.lower().endswith(".json")]
+    if rows and all(KINDS[file.suffix] == "text" for file in known):
+        wanted = [_named(file, rows) for file in files if file.suffix not in (".md", ".rst")]
+    else:
+        wanted = [_named(file, rows=False) for file in known]
+    pattern = f". A pattern in quotes takes any kind, as in '{source.rstrip('/')}/**/*.py'"
+    advice = "" if source.startswith(HUB) else pattern
+    if not wanted:
+        suffixes = ", ".join(suffix for suffix in KINDS if suffix != ".json")
+        raise CourseError(f"{source}: holds no file that ends in {suffixes}{advice}")
+    if others := sorted({file.name for file in files} - {file.name for file in wanted}):
+        print(f"passing over {len(others):,} file(s) of other kinds, such as {others[0]}{advice}")
+    return wanted
 
 
 def _local(path: Path) -> File:
@@ -72,28 +96,25 @@ def _on_hub(source: str) -> list[File]:
     ]
 
 
-def find_files(source: str) -> list[File]:
-    """The files to read, in a fixed order."""
+def find_files(source: str, rows: bool) -> list[File]:
+    """The files to read, in a fixed order. `rows` says that a column was asked for."""
     path = Path(source).expanduser()
     if source.startswith(HUB):
         files = _on_hub(source)
+        if [file.name for file in files] != [source]:
+            return _chosen(source, files, rows)
     elif path.is_dir():
-        files = _in_folder(path)
-    elif path.is_file():
-        return [_local(path)]
-    elif source == EXAMPLE:
+        return _chosen(source, _in_folder(path), rows)
+    elif source == EXAMPLE and not path.is_file():
         from gpt2course.data import corpus
 
         text = corpus().encode()
         return [File(EXAMPLE, len(text), lambda: io.BufferedReader(io.BytesIO(text)))]
     else:
+        matches = [path] if path.is_file() else map(Path, glob.glob(str(path), recursive=True))
+        files = [_local(match) for match in sorted(matches) if match.is_file()]
+    if not files:
         raise CourseError(
             f"{source}: no such file or folder. A data set on Hugging Face is {HUB}OWNER/NAME"
         )
-    wanted = list(filter(_wanted, files))
-    if not wanted:
-        suffixes = ", ".join(suffix for suffix in KINDS if suffix != ".json")
-        raise CourseError(f"{source}: holds no file that ends in {suffixes}")
-    if others := [file.name for file in files if not _wanted(file)]:
-        print(f"passing over {len(others):,} file(s) of other kinds, such as {others[0]}")
-    return wanted
+    return [_named(file, rows) for file in files]

@@ -1,6 +1,5 @@
-"""A byte-level BPE from Hugging Face's `tokenizers`, saved in their format and in llm.c's."""
+"""A prepared folder's tokenizer: learnt by Hugging Face's `tokenizers`, or taken from a model."""
 
-import json
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,8 +7,11 @@ from pathlib import Path
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from gpt2course.data import real
-from gpt2course.data.formats import END_OF_TEXT, load_tokenizer, pack_vocabulary
+from gpt2course.data.formats import END_OF_TEXT, pack_vocabulary
+from gpt2course.errors import CourseError
 from gpt2course.own.folders import TOKENIZER
+from gpt2lib import inputs, model_tokenizer
+from gpt2lib.huggingface import byte_level
 
 # The trainer keeps every distinct word, at some hundred bytes a character, so both are bounded.
 SAMPLE_BYTES, DISTINCT_BYTES = 16_000_000, 2_000_000
@@ -30,8 +32,7 @@ def _until_enough_words(passages: Iterable[str]) -> Iterator[str]:
 
 def learn(sample: Iterable[str], size: int, folder: Path) -> None:
     """Write llm.c's file, with end-of-text last. A short text gives fewer tokens than `size`."""
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer = byte_level(models.BPE(), marks=True)
     trainer = trainers.BpeTrainer(
         vocab_size=size - 1,
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
@@ -40,19 +41,30 @@ def learn(sample: Iterable[str], size: int, folder: Path) -> None:
     )
     tokenizer.train_from_iterator(_until_enough_words(sample), trainer)
     vocab = tokenizer.get_vocab()
-    (folder / TOKENIZER).write_bytes(pack_vocabulary(vocab | {END_OF_TEXT: len(vocab)}))
+    vocab[END_OF_TEXT] = len(vocab)
+    (folder / TOKENIZER).write_bytes(pack_vocabulary(vocab, marks=True))
 
 
-def take_gpt2(folder: Path) -> None:
-    shutil.copyfile(real.fetch_tokenizer(), folder / TOKENIZER)
+def take(name: str, folder: Path) -> None:
+    """Copy the tokenizer that --vocab names: GPT-2's, a model's, or a tokenizer's file."""
+    if name == "gpt2":
+        shutil.copyfile(real.fetch_tokenizer(), folder / TOKENIZER)
+        return
+    path = Path(inputs.locate(name))
+    if not path.exists():
+        raise CourseError(f"--vocab {name}: is not a size, gpt2, a model or a tokenizer's file")
+    found = model_tokenizer.of_model(path) or model_tokenizer.named(str(path))
+    if found.size > 1 << 16:
+        raise CourseError(f"{found.path}: has {found.size:,} tokens, and a shard allows 65,536")
+    if not found.ends:
+        raise CourseError(f"{found.path}: has no end-of-text token to put between entries")
+    model_tokenizer.write_files(folder, found.files)
 
 
-def export(folder: Path) -> Tokenizer:
-    """Write Hugging Face's files from llm.c's, so that the two agree. Returns their encoder."""
-    tokenizer = load_tokenizer(folder / TOKENIZER)
-    tokenizer.save(str(folder / "tokenizer.json"))
-    settings = {"tokenizer_class": "PreTrainedTokenizerFast"}
-    settings |= dict.fromkeys(("bos_token", "eos_token"), END_OF_TEXT)
-    (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2), encoding="utf-8")
-    tokenizer.encode_special_tokens = True  # "<|endoftext|>" in an entry is only text
-    return tokenizer
+def export(folder: Path) -> tuple[Tokenizer, int, int]:
+    """Complete Hugging Face's files. Returns their encoder, its size and its end-of-text id."""
+    found = model_tokenizer.named(str(folder))
+    model_tokenizer.write_files(folder, found.huggingface_files())
+    encoder = found.for_huggingface()
+    encoder.encode_special_tokens = True  # "<|endoftext|>" within a line is only text
+    return encoder, found.size, found.ends[0]

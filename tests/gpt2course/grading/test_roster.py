@@ -18,9 +18,9 @@ CLASS = [
 ]
 
 
-def read(tmp_path, content):
+def read(tmp_path, content, *encoding):
     (tmp_path / "roster.csv").write_bytes(content)
-    return read_roster(tmp_path / "roster.csv")
+    return read_roster(tmp_path / "roster.csv", *encoding)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,23 @@ def test_a_roster_reads_the_same_however_it_was_saved(
 ):
     text = text.replace(", ", "\0") if text.startswith("Student") else text
     text = text.replace(",", delimiter).replace("\0", ", ").replace("\n", line_end)
-    assert read(tmp_path, text.encode(encoding)) == CLASS
+    named = [encoding] if encoding == "cp1252" else []
+    assert read(tmp_path, text.encode(encoding), *named) == CLASS
+
+
+def test_no_code_page_is_guessed(tmp_path):
+    content = "id;last_name\r\nuser1;Первый\r\n".encode("cp1251")
+    with pytest.raises(CourseError, match=r"near line 2 .* --encoding"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, "cp1251") == [{"id": "user1", "last_name": "Первый"}]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["username,id", "Student ID,id", "Login ID,id", "Student ID,username", "id2,id", "学生ID,id"],
+)
+def test_the_id_is_the_column_that_the_guide_names(tmp_path, header):
+    assert read(tmp_path, f"{header}\nother,jdoe\n".encode()) == [{"id": "jdoe"}]
 
 
 def test_without_logins_canvas_s_id_serves_for_both(tmp_path):
@@ -54,6 +70,7 @@ def test_without_logins_canvas_s_id_serves_for_both(tmp_path):
     [
         (b"", "is empty"),
         (b"name\nAnn\n", "no column called `id`"),
+        (b"id,ID\na,1\n", "two columns called `id`"),
         (b"id,email\n", "lists no students"),
         (b"PK\3\4", "save the roster as CSV"),
         (b"id,name\na,Ann\na,Abe\n", "line 3: the id a is also on line 2"),
