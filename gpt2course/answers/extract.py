@@ -11,6 +11,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from gpt2course.answers.cuda import CudaAnswer, extract_cuda
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.mending import mended
+from gpt2course.answers.moved import migrate
 from gpt2course.course import cuda_cells
 from gpt2course.course.catalog import Exercise, Lesson
 from gpt2course.course.statements import Statement, parse
@@ -70,8 +71,8 @@ def as_history(cells: Sequence[str], exercise: Exercise, lesson: Lesson) -> list
     return [*cells[cut:], *cells[:cut]]
 
 
-def _read(history: Sequence[str], name: str) -> list[Statement]:
-    transformer = TransformerManager()
+def _read(history: Sequence[str], name: str, ipython: bool) -> list[Statement]:
+    as_python = TransformerManager().transform_cell if ipython else str
     statements: list[Statement] = []
     broken = None
     for number, cell in enumerate(history):
@@ -79,7 +80,7 @@ def _read(history: Sequence[str], name: str) -> list[Statement]:
             continue
         python = _PYTHON_CELL_MAGIC.sub("", cell.replace("\r\n", "\n"))
         try:
-            statements += parse(transformer.transform_cell(python), number)
+            statements += parse(as_python(python), number)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             broken = error if defines(cell, name) else broken
         else:
@@ -137,12 +138,14 @@ class _Slice:
         return not given and statement.cell not in self.other_answers
 
 
-def extract(exercise: Exercise, lesson: Lesson, history: Sequence[str]) -> Answer | CudaAnswer:
+def extract(
+    exercise: Exercise, lesson: Lesson, history: Sequence[str], ipython: bool = True
+) -> Answer | CudaAnswer:
     """The answer in these cells, oldest first. Raises Unanswered or Unreadable."""
     if exercise.file:
         return extract_cuda(exercise, lesson, history)
     name = exercise.name
-    statements = [*lesson.imports, *_read(history, name)]
+    statements = [*lesson.imports, *_read(history, name, ipython)]
     bindings = [s for s in statements if name in s.binds and not s.is_import]
     if not bindings:
         raise Unanswered(f"no cell defines {name}")
@@ -164,4 +167,6 @@ def extract(exercise: Exercise, lesson: Lesson, history: Sequence[str]) -> Answe
     taken = [s for s in statements if s in needed.taken]
     variables = [s for s in taken if s.cell != main.cell and not (s.is_import or s.is_definition)]
     strays = {name for s in variables for name in s.binds} & main.uses_later
-    return Answer(taken, sorted(strays))
+    answer = Answer(taken, sorted(strays))
+    source = migrate(answer.source)
+    return answer if source == answer.source else Answer(parse(source), answer.strays)
