@@ -5,9 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpt2lib import model_tokenizer
 from gpt2lib.huggingface import save_huggingface
-from gpt2lib.inputs import find_model, find_tokenizer, locate
+from gpt2lib.inputs import find_model, find_tokenizer, locate, special_ids, write_files
 
 
 def export(model: str, folder: Path, tokenizer_name: str | None = None) -> None:
@@ -18,11 +17,11 @@ def export(model: str, folder: Path, tokenizer_name: str | None = None) -> None:
     tokenizer = find_tokenizer(tokenizer_name, model, config.V)
     folder.mkdir(parents=True, exist_ok=True)
     if tokenizer:
-        model_tokenizer.write_files(folder, tokenizer.huggingface_files())
+        write_files(folder, tokenizer.huggingface_files())
         special = tokenizer.special
     else:
         print(f"{model} came with no tokenizer: --tokenizer adds one", file=sys.stderr)
-        special = model_tokenizer.special_ids(Path(model))
+        special = special_ids(Path(model))
     save_huggingface(folder, config, flat, special)
 
 

@@ -10,7 +10,7 @@ from gpt2course.data import real
 from gpt2course.data.formats import END_OF_TEXT, pack_vocabulary
 from gpt2course.errors import CourseError
 from gpt2course.own.folders import TOKENIZER
-from gpt2lib import inputs, model_tokenizer
+from gpt2lib import inputs
 from gpt2lib.huggingface import byte_level
 
 # The trainer keeps every distinct word, at some hundred bytes a character, so both are bounded.
@@ -53,18 +53,18 @@ def take(name: str, folder: Path) -> None:
     path = Path(inputs.locate(name))
     if not path.exists():
         raise CourseError(f"--vocab {name}: is not a size, gpt2, a model or a tokenizer's file")
-    found = model_tokenizer.of_model(path) or model_tokenizer.named(str(path))
+    found = inputs.tokenizer_of(path) or inputs.named_tokenizer(str(path))
     if found.size > 1 << 16:
         raise CourseError(f"{found.path}: has {found.size:,} tokens, and a shard allows 65,536")
     if not found.ends:
         raise CourseError(f"{found.path}: has no end-of-text token to put between entries")
-    model_tokenizer.write_files(folder, found.files)
+    inputs.write_files(folder, found.files)
 
 
 def export(folder: Path) -> tuple[Tokenizer, int, int]:
     """Complete Hugging Face's files. Returns their encoder, its size and its end-of-text id."""
-    found = model_tokenizer.named(str(folder))
-    model_tokenizer.write_files(folder, found.huggingface_files())
+    found = inputs.named_tokenizer(str(folder))
+    inputs.write_files(folder, found.huggingface_files())
     encoder = found.for_huggingface()
     encoder.encode_special_tokens = True  # "<|endoftext|>" within a line is only text
     return encoder, found.size, found.ends[0]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib import inputs, model_tokenizer
+from gpt2lib import inputs
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
 from gpt2lib.cuda.memory import pad_vocabulary
@@ -156,7 +156,7 @@ def prepare(
 
     def keep_tokenizer() -> None:
         if folder and meeting.rank == 0:
-            model_tokenizer.keep_in_run(folder.path, runs[0].tokenizer)
+            inputs.keep_in_run(folder.path, runs[0].tokenizer)
 
     on_every_rank(meeting, keep_tokenizer)
     return runs[0]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.meeting import Meeting
-from gpt2lib.model_tokenizer import ModelTokenizer
+from gpt2lib.inputs import ModelTokenizer
 from gpt2lib.training.engine import Engine
 from gpt2lib.training.flags import Settings
 from gpt2lib.training.hellaswag import Example

@@ -87,6 +87,7 @@ def test_text_gives_the_same_tokens_however_it_was_saved(
     assert binaries(prepare(other, *flags)) == binaries(prepare(story_file))
 
 
+@pytest.mark.slow
 def test_rows_give_the_same_tokens_from_every_kind_of_source(prepare, rows, tmp_path, monkeypatch):
     expected = binaries(prepare(write_rows(tmp_path / "a.jsonl", rows)))
     untidy = [None, " \n", *(row.replace("\n", "\r\n") for row in rows)]
@@ -232,7 +233,7 @@ def test_the_flags_that_choose_text(prepare, story, story_file):
         <= len("\n".join(lines(prepare(story_file, "--max-mb", 0.0101), "train", "val")).encode())
         < 12_300
     )
-    long = lines(prepare(story_file, "--min-line", 35), "train", "val")
+    long = lines(prepare(story_file, "--min-line", 35, "--validation", 0.5), "train", "val")
     assert sorted(long) == sorted(line for line in story if len(line) >= 35)
 
 

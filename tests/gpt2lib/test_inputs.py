@@ -11,7 +11,7 @@ import tokenizers
 from huggingface_hub.errors import EntryNotFoundError
 from safetensors.numpy import load_file, save_file
 
-from gpt2lib import export, generate, inputs, model_tokenizer
+from gpt2lib import export, generate, inputs
 from gpt2lib.config import Config
 from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.data import Tokenizer
@@ -93,7 +93,7 @@ def test_llmcs_file_travels_too_and_is_exported_in_hugging_faces_form(toy, text)
 def test_the_tokenizers_settings_give_an_id_that_the_models_left_at_gpt2s(toy):
     folder = hub_folder(toy, "theirs", {"eos_token_id": 50256})
     (folder / "tokenizer_config.json").write_text('{"eos_token": {"content": "</s>"}}')
-    found = model_tokenizer.of_model(folder)
+    found = inputs.tokenizer_of(folder)
     assert (found.ends, found.start) == ([1], 1)
 
 
@@ -109,7 +109,7 @@ def test_a_prompt_gets_the_tokenizers_opening_and_not_its_ending():
     theirs.post_processor = tokenizers.processors.BertProcessing(("</s>", 1), ("<s>", 0))
     theirs.enable_truncation(3)
     theirs.save("wrapping.json")
-    assert model_tokenizer.named("wrapping.json").encode("ab<pad>") == [0, 3, 4, 2]
+    assert inputs.named_tokenizer("wrapping.json").encode("ab<pad>") == [0, 3, 4, 2]
 
 
 def test_no_tokenizer_is_chosen_by_its_size(toy, text):
@@ -139,14 +139,14 @@ def test_tiny_shakespeares_shards_are_known_to_be_gpt2s(toy, monkeypatch):
 
     Tokenizer([b"%d," % i for i in range(45)], eot=44).save("gpt2_tokenizer.bin")
     raw = (toy.folder / "train_0.bin").read_bytes()
-    monkeypatch.setattr(model_tokenizer, "_SHAKESPEARE", {len(raw): zlib.crc32(raw)})
+    monkeypatch.setattr(inputs, "_SHAKESPEARE", {len(raw): zlib.crc32(raw)})
     hub_folder(toy, "theirs")
     assert "come from another tokenizer" in toy.train("-e theirs", status=1).err
 
 
 def test_a_model_with_no_tokenizer_takes_that_of_its_shards(toy):
     toy.train(f"-x 1 -n 1 -o run {prepared(toy, 'data', WORDS)}")
-    assert model_tokenizer.of_model(Path("run")).decode([3, 1]) == "a</s>"
+    assert inputs.tokenizer_of(Path("run")).decode([3, 1]) == "a</s>"
 
 
 def test_a_run_overwrites_no_other_tokenizer(toy):
@@ -154,7 +154,7 @@ def test_a_run_overwrites_no_other_tokenizer(toy):
     Path("run").mkdir()
     their_tokenizer(WORDS[::-1]).save("run/tokenizer.json")
     assert "choose another -o" in toy.train("-e theirs -o run", status=1).err
-    assert model_tokenizer.in_folder(Path("run")).decode([0]) == "P"
+    assert inputs.tokenizer_in(Path("run")).decode([0]) == "P"
 
 
 def test_a_damaged_tokenizer_is_named(toy, text):
