@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib import inputs, model_tokenizer
+from gpt2lib import inputs
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
 from gpt2lib.cuda.memory import pad_vocabulary
@@ -204,7 +204,7 @@ def prepare(
 
     def write_down() -> None:
         if folder and record:
-            model_tokenizer.keep_in_run(folder.path, run.tokenizer)
+            inputs.keep_in_run(folder.path, run.tokenizer)
             write_record(folder, record)
 
     on_every_rank(meeting, write_down)
