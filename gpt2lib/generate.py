@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from itertools import takewhile
 
+from gpt2lib.console import command
 from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.data import Sampler
 from gpt2lib.inputs import find_model, find_tokenizer, locate
@@ -37,6 +38,7 @@ def _generate(args: argparse.Namespace) -> None:
     print()
 
 
+@command
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m gpt2lib.generate", description=__doc__)
     parser.add_argument("prompt", nargs="?", default="", help="the text to continue")
@@ -55,8 +57,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--tokens cannot be negative")
     try:
         _generate(args)
-    except BrokenPipeError:
-        sys.stdout = None  # whoever was reading has had enough
     except (OSError, ValueError, NotImplementedError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
