@@ -8,6 +8,7 @@ import functools
 import hashlib
 import io
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
@@ -29,12 +30,13 @@ PACK_BYTES = 16
 def launch(
     name: str, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0, **defines: int
 ) -> ptxsim.Report | None:
-    """Run the kernel in kernels/NAME.cu. ptxsim returns a report, or raises KernelBug.
+    """Run the kernel in kernels/NAME.cu, or in a cell. ptxsim returns a report, or raises KernelBug.
 
     A Python float is passed as a float, and None as a null pointer. The kernel is compiled with
     a macro for each of `defines`, and with BF16 = 1 if any of the arrays is bf16.
     """
-    arrays = [arg for arg in args if getattr(arg, "ndim", 0)]
+    given = [getattr(arg, "mapped", arg) for arg in args]  # a tensor map stands for its array
+    arrays = [arg for arg in given if getattr(arg, "ndim", 0)]
     simulated = [isinstance(array, np.ndarray) for array in arrays]
     if len(set(simulated)) > 1:
         raise TypeError(f"{name} needs arrays that are all numpy's, or all on the GPU")
@@ -45,9 +47,9 @@ def launch(
     grid, block = (size if isinstance(size, tuple) else (size,) for size in (grid, block))
     args = tuple(np.float32(arg) if isinstance(arg, float) else arg for arg in args)
     if all(simulated):
-        sources.require_written(f"{name}.cu")
         return _simulate(name, grid, block, args, shared_mem, options)
     kernel = _raw_kernel(name, options, shared_mem, os.environ.get(sources.DRAFTS))
+    args = tuple(arg.encoded if hasattr(arg, "mapped") else arg for arg in args)
     kernel(grid, block, args, shared_mem=shared_mem)
     return None
 
@@ -57,9 +59,17 @@ def _raw_kernel(name: str, options: tuple[str, ...], shared_mem: int, drafts: st
     """`drafts` is here only so that another folder of drafts is another entry of the cache."""
     import cupy
 
-    sources.require_written(f"{name}.cu")
-    source = sources.joined(sources.needed(f"{name}.cu"))
-    kernel = cupy.RawKernel(source, name, (*sources.nvrtc_options(), *options))
+    file = sources.file_of(name)
+    sources.require_written(file)
+    source = sources.joined(sources.needed(file))
+    hopper = ("-arch=sm_90a",) if re.search(r"\b(wgmma|setmaxnreg)\.\w", source) else ()
+    module = cupy.RawModule(
+        code=source,
+        options=(*sources.nvrtc_options(), *hopper, *options),
+        name_expressions=[name],
+        enable_cooperative_groups="this_grid" in source,
+    )
+    kernel = module.get_function(name)
     if shared_mem:
         kernel.max_dynamic_shared_size_bytes = shared_mem
     return kernel
@@ -182,12 +192,14 @@ def _simulate(
 ) -> ptxsim.Report:
     watchers = _watchers.get()
     focus = next((focus for focus, _ in reversed(watchers) if focus), None)
-    source, options = _arranged(f"{name}.cu", focus, options)
+    file = sources.file_of(name)
+    sources.require_written(file)
+    source, options = _arranged(file, focus, options)
     kernel = _kernel(source, name, options, os.environ.get("PTXSIM_COMPILER"))
     kernel.max_dynamic_shared_size_bytes = shared_mem or None
     report = kernel(grid, block, args, shared_mem)
     if focus is None:  # show the cell as it was written, with its includes
-        report = dataclasses.replace(report, source=sources.read(f"{name}.cu"))
+        report = dataclasses.replace(report, source=sources.read(file))
     for _, reports in watchers:
         reports.append(report)
     if report.findings and not watchers:
@@ -201,7 +213,7 @@ def compile_warnings(file: str, **defines: int) -> list[tuple[int, str]]:
 
     source, options = _arranged(file, None, [f"-D{k}={v}" for k, v in defines.items()])
     entry = Path(file).stem
-    if file.endswith(".cuh"):
+    if file.endswith(".cuh") or not (sources.KERNELS / file).is_file():  # it may have any kernels
         entry = "no_kernel"
         source += f'\nextern "C" __global__ void {entry}() {{}}\n'
     lines = source.split("\n")

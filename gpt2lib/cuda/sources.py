@@ -25,6 +25,18 @@ def read(file: str) -> str:
     )
 
 
+def file_of(kernel: str) -> str:
+    """NAME.cu for the kernel NAME or NAME<4>, unless only another of a notebook's cells has it."""
+    name = kernel.partition("<")[0].rpartition("::")[2].strip()
+    drafts = os.environ.get(DRAFTS)
+    cells = sorted(path.name for path in Path(drafts).glob("*.cu")) if drafts else []
+    heading = re.compile(rf"^[^/\n]*__global__[^;{{]*?\b{re.escape(name)}\s*\(", re.MULTILINE)
+    holders = [] if f"{name}.cu" in cells else [c for c in cells if heading.search(read(c))]
+    if len(holders) > 1:
+        raise ValueError(f"{' and '.join(holders)} each have a kernel called {name}: rename one")
+    return holders[0] if holders else f"{name}.cu"
+
+
 def needed(file: str) -> list[str]:
     """The files that this one includes, however indirectly, each after its own; then itself."""
     order: list[str] = []

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gpt2lib.cuda import elementwise, sources
-from gpt2lib.cuda.launch import KernelBug, launch, watch
+from gpt2lib.cuda.launch import KernelBug, compile_warnings, launch, watch
 from gpt2lib.cuda.layernorm import row_threads
 from gpt2lib.cuda.matmul import matmul_tiled
 
@@ -63,3 +63,17 @@ def zeros(*shape):
 def test_a_launcher_refuses_arrays_that_its_kernel_would_misread(launcher, arrays, words):
     with pytest.raises(ValueError, match=words):
         launcher(*arrays)
+
+
+def test_a_cell_may_hold_several_kernels_and_templates_but_a_name_only_once(drafts):
+    cell = """template <int N> __global__ void fill(float* out) { out[0] = N; }
+    __global__ void twice(float* out) { out[0] *= 2; }"""
+    (drafts / "mine.cu").write_text(cell)
+    out = np.zeros(1, np.float32)
+    assert compile_warnings("mine.cu") == []
+    launch("fill<4>", 1, 1, (out,))
+    launch("twice", 1, 1, (out,))
+    assert out[0] == 8
+    (drafts / "other.cu").write_text(cell)
+    with pytest.raises(ValueError, match="mine.cu and other.cu each have a kernel called twice"):
+        launch("twice", 1, 1, (out,))
