@@ -58,6 +58,7 @@ def first_cell(python, folder):
     return Repository(layout.ROOT.as_uri(), commit)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("origin", [wheel, first_cell])
 def test_the_notebooks_start_grade_and_ptxsim_work(origin, tmp_path):
     venv, work, carried = tmp_path / "venv", tmp_path / "work", tmp_path / "answers.zip"

@@ -55,6 +55,7 @@ def site():
         server.shutdown()
 
 
+@pytest.mark.sample(10)
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_renders_its_maths_folds_its_solutions_and_fits_a_phone(site, page, problems, name):
     page.set_viewport_size(PHONE)

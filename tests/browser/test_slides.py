@@ -16,6 +16,7 @@ MODEL = decks.load("A1/03_attention")
 PATIENCE_MS = 120_000
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("id", decks.ids())
 def test_a_page_links_to_its_deck_and_no_slide_of_it_overflows(page, problems, id):
     if not SITE.exists():

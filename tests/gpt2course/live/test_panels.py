@@ -39,6 +39,7 @@ def test_each_chapter_has_a_panel():
     assert [page.parent.name for page in PAGES] == list(catalog.load().chapters)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.parent.name)
 def test_each_slider_of_a_chapters_panel_changes_what_it_shows(page):

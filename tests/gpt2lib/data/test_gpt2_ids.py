@@ -68,7 +68,7 @@ def test_a_very_long_word_gets_hugging_faces_ids(ours, theirs, alphabet):
     assert ours.encode(text) == theirs.encode(text).ids
 
 
-@pytest.mark.slow
+@pytest.mark.full
 @pytest.mark.parametrize("context", ["a{}'s ", "1{}2.{}'t", "\n\n{}  {} "])
 def test_every_character_gets_hugging_faces_ids(ours, theirs, context):
     for start in range(0, len(EVERY_CHARACTER), 4096):

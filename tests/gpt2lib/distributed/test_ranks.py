@@ -61,7 +61,8 @@ def job_of(W, toy, alone, root):
     return SimpleNamespace(W=W, root=root, ranks=ranks, swag=swag, N=len(load_model(wide)[1]))
 
 
-@pytest.mark.parametrize("W", [2, *(pytest.param(W, marks=pytest.mark.slow) for W in (1, 3, 4))])
+@pytest.mark.slow
+@pytest.mark.parametrize("W", [2, *(pytest.param(W, marks=pytest.mark.full) for W in (1, 3, 4))])
 def test_a_job(toy, alone, tmp_path, subtests, W):
     """One test, so that tests that run side by side do not each start the job."""
     job = job_of(W, toy, alone, tmp_path)

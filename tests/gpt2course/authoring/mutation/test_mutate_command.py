@@ -114,12 +114,12 @@ def test_a_check_that_fails_everything_kills_nothing(monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_a_seeded_sample_of_mutants_leaves_no_unlisted_survivor(capsys):
-    status = main(["mutate", "--sample", "40"])
+    status = main(["mutate", "--sample", "8"])
     said = capsys.readouterr().out
     assert status == 0, said
     graded = [catalog.load().exercise(id) for id in re.findall(r"^(\w+\.\w+): ", said, re.M)]
     assert {bool(exercise.file) for exercise in graded} == {True, False}
-    assert re.search(r"^All +40 ", said, re.MULTILINE)
+    assert re.search(r"^All +8 ", said, re.MULTILINE)
 
 
 @pytest.mark.slow

@@ -55,6 +55,7 @@ def test_in_the_answer(grader, graded, slip):
     assert verdict.status == "FAIL" and reason in f"{verdict.message} {verdict.mistake}"
 
 
+@pytest.mark.sample(3)
 @pytest.mark.slow
 @pytest.mark.parametrize("slip", SLIPS, indirect=True)
 def test_in_a_constant_that_only_one_answer_uses(grader, slip, hurry):
