@@ -1,4 +1,4 @@
-"""A deck's outputs: from its last run, unless its code or the course's has changed since."""
+"""A deck's outputs: from its last run, until its code or a file that it used has changed."""
 
 import hashlib
 import json
@@ -14,10 +14,11 @@ from typing import Any
 
 import platformdirs
 
-from gpt2course import data, layout
+from gpt2course import layout
 from gpt2course.authoring.withholding.outputs import Censor
-from gpt2course.course import catalog
+from gpt2course.course import catalog, uses
 from gpt2course.course.catalog import Exercise
+from gpt2course.course.uses import Uses
 from gpt2course.errors import CourseError
 from gpt2course.slides import worker
 from gpt2course.slides.deck import Deck
@@ -38,6 +39,7 @@ class Result:
     error: str
     rebound: list[str] = field(default_factory=list)  # those of the set-up's names that it rebound
     illegible: list[str] = field(default_factory=list)  # what is wrong with its figures' labels
+    uses: Uses = field(default_factory=dict, compare=False)  # of the whole run, with its set-up
 
 
 def execute(runs: Sequence[Sequence[str]]) -> list[list[Result]]:
@@ -46,8 +48,8 @@ def execute(runs: Sequence[Sequence[str]]) -> list[list[Result]]:
         return []
     # One thread, since idle ones spin and would count as the cell's CPU time.
     settings = {"CUDA_VISIBLE_DEVICES": "", "OPENBLAS_NUM_THREADS": "1"}
-    env = os.environ | settings | {"PYTHONPATH": layout.python_path()}
     with tempfile.TemporaryDirectory() as scratch:
+        env = os.environ | settings | uses.environment(Path(scratch, worker.USES))
         folders = [Path(scratch, str(i)).resolve() for i in range(len(runs))]
         for folder, cells in zip(folders, runs, strict=True):
             write_file(folder / worker.CELLS, json.dumps(cells).encode())
@@ -58,7 +60,9 @@ def execute(runs: Sequence[Sequence[str]]) -> list[list[Result]]:
 def _results(folder: Path, count: int) -> list[Result]:
     if not (folder / worker.RESULTS).exists():
         return [Result([], 0, "a cell ended the process, or never finished") for _ in range(count)]
-    return [Result(**result) for result in json.loads((folder / worker.RESULTS).read_bytes())]
+    results = [Result(**result) for result in json.loads((folder / worker.RESULTS).read_bytes())]
+    results[0].uses = uses.logged(folder / worker.USES)
+    return results
 
 
 def cells_of(deck: Deck) -> list[str]:
@@ -66,26 +70,16 @@ def cells_of(deck: Deck) -> list[str]:
     return [set_up_cell(deck), *(part.text for _, part in deck.of_kind("code"))]
 
 
-@cache
-def _course_digest() -> bytes:
-    """Of all that a cell might call or read."""
-    digest = hashlib.sha256(repr((data.find_gpt2(), os.environ.get("GPT2COURSE_DATA"))).encode())
-    for package in (layout.PACKAGE, layout.REFERENCE, layout.ROOT / "ptxsim"):
-        for path in sorted(package.rglob("*")):
-            if path.is_file() and not {"__pycache__", "assets"} & set(path.parts[-3:-1]):
-                digest.update(path.read_bytes())
-    return digest.digest()
-
-
 def _key(deck: Deck) -> str:
     page = (layout.SOURCE / f"{deck.id}.ipynb").read_bytes()
-    return hashlib.sha256(_course_digest() + page + repr(cells_of(deck)).encode()).hexdigest()
+    return hashlib.sha256(page + repr(cells_of(deck)).encode()).hexdigest()
 
 
 def _saved(deck: Deck) -> list[Result] | None:
     try:
         saved = json.loads((SAVED / f"{deck.id}.json").read_bytes())
-        return [Result(**r) for r in saved["results"]] if saved["key"] == _key(deck) else None
+        results = [Result(**result) for result in saved["results"]]
+        return results if saved["key"] == _key(deck) and uses.unchanged(results[0].uses) else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

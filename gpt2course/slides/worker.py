@@ -8,6 +8,7 @@ import importlib
 import io
 import json
 import os
+import shutil
 import signal
 import sys
 import tempfile
@@ -20,10 +21,10 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from gpt2course import pool
-from gpt2course.course import catalog
+from gpt2course.course import catalog, uses
 from gpt2course.slides import labels
 
-CELLS, RESULTS = "cells.json", "results.json"
+CELLS, RESULTS, USES = "cells.json", "results.json", "uses"
 # Neither gpt2lib, which comes from the deck's workspace, nor what would make a scratch folder.
 _WARM = (
     "gpt2course.checking.judge",
@@ -102,6 +103,7 @@ def _run(shell: InteractiveShell, text: str) -> dict[str, Any]:
 def _run_deck(_: None, folder: Path) -> None:
     """The first cell is the set-up. Each later one starts with just the names that it left."""
     signal.alarm(_PATIENCE_SECONDS)
+    os.environ[uses.LOG_SETTING] = str(shutil.copy(os.environ[uses.LOG_SETTING], folder / USES))
     for name in ("workspace", "temporary", "ipython"):
         (folder / name).mkdir()
     os.chdir(folder / "workspace")

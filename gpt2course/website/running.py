@@ -1,57 +1,29 @@
-"""Runs the pages two at a time into jupyter-cache, where myst-nb then finds their outputs."""
+"""Runs the pages that are due, two at a time, and leaves their outputs where myst-nb looks."""
 
-import hashlib
+import contextlib
 import os
-import shutil
 import time
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
-import nbformat
-from docutils import nodes
 from jupyter_cache import get_cache
 from jupyter_cache.base import CacheBundleIn
 from myst_nb.core.read import create_nb_reader
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.errors import SphinxError
 from sphinx.util import logging
 
-from gpt2course import layout
-from gpt2course.course import catalog
-from gpt2course.data import find_gpt2, real
-from gpt2lib.files import write_file
-from gpt2lib.paths import find
+from gpt2course import pool
+from gpt2course.authoring import page_outputs
+from gpt2course.course import uses
+from gpt2course.errors import CourseError
 
-_PACKAGES = ("gpt2course", "gpt2lib", "ptxsim")
 _log = logging.getLogger(__name__)
 
 
 class PagesFailed(SphinxError):
     category = "Pages failed"
-
-
-def code_digest(root: Path) -> str:
-    """Identifies what a page's outputs depend on, other than its own cells."""
-    has_data = find_gpt2() is not None, find(real.CORPUS.name) is not None
-    digest = hashlib.sha256(repr((has_data, catalog.load().exercises)).encode())
-    for path in sorted(path for name in _PACKAGES for path in (root / name).rglob("*")):
-        if path.is_file() and "__pycache__" not in path.parts:
-            digest.update(path.relative_to(root).as_posix().encode() + path.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-def choose_cache(app: Sphinx, config: Config) -> None:
-    """A cache for this version of the code. When the setting changes, Sphinx rereads every page."""
-    if config.nb_execution_mode != "cache":
-        return
-    cache = Path(app.outdir).parent / ".jupyter_cache" / code_digest(layout.ROOT)
-    for outdated in set(cache.parent.glob("*/")) - {cache}:
-        shutil.rmtree(outdated)
-    config.nb_execution_cache_path = str(cache)
 
 
 def _notebook(env: Any, page: str) -> Any:
@@ -62,79 +34,70 @@ def _notebook(env: Any, page: str) -> Any:
     return reader.read(text) if reader else None
 
 
-def _with_outputs(cache: Any, notebook: Any) -> Any:
-    try:
-        _, merged = cache.merge_match_into_notebook(notebook)
-    except KeyError:
-        return None
-    # The cache matches by code alone, and would bring back a cell's old tags.
-    same_tags = [c.metadata for c in merged.cells] == [c.metadata for c in notebook.cells]
-    return merged if same_tags else None
-
-
-def _run(notebook: Any, folder: Path, timeout: int, threads: int | None) -> float:
-    # Two pools of threads that each spin on every core are slower than one after the other.
-    limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "OPENBLAS") if threads}
-    where = {"metadata": {"path": folder}}
-    client = NotebookClient(notebook, timeout=timeout, record_timing=False, resources=where)
+def _run(_: None, task: tuple[Any, ...]) -> float | CourseError:
     start = time.monotonic()
-    client.execute(env=os.environ | limits)
+    try:
+        page_outputs.run(*task)
+    except CourseError as error:
+        return error
     return time.monotonic() - start
 
 
-def _run_all(app: Sphinx, cache: Any, notebooks: dict[str, Any], at_once: int) -> list[str]:
-    """Run these pages and cache them. Returns those that failed."""
+def _run_all(app: Sphinx, notebooks: dict[str, Any], at_once: int) -> list[str]:
+    """Returns the pages that failed."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = max(1, (cores or 1) // at_once) if at_once > 1 else None
-    paths = {page: Path(app.env.doc2path(page)) for page in notebooks}
-    pool, timeout, failed = ThreadPoolExecutor(at_once), app.config.nb_execution_timeout, []
-    try:
-        runs = {
-            pool.submit(_run, notebook, paths[page].parent, timeout, threads): page
-            for page, notebook in notebooks.items()
-        }
-        for run in as_completed(runs):
-            page = runs[run]
-            try:
-                seconds = run.result()
-            except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-                _log.warning("%s does not run: %s", page, error)
-                failed.append(page)
-                continue
-            _log.info("Executed notebook %s in %.0f seconds", page, seconds)
-            facts = {"execution_seconds": seconds}
-            bundle = CacheBundleIn(notebooks[page], str(paths[page]), data=facts)
-            cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    threads = max(1, (cores or 1) // at_once) if min(at_once, len(notebooks)) > 1 else None
+    root, timeout, pages = Path(app.srcdir), app.config.nb_execution_timeout, list(notebooks)
+    tasks = [(root, Path(app.env.doc2path(p)), notebooks[p], timeout, threads) for p in pages]
+    failed = []
+    for index, outcome in pool.each(_run, contextlib.nullcontext, tasks, at_once):
+        if isinstance(outcome, float):
+            _log.info("Ran %s in %.0f seconds", pages[index], outcome)
+        else:
+            _log.warning("%s: %s", pages[index], outcome)
+            failed.append(pages[index])
     return failed
 
 
-def run_pages(app: Sphinx, env: Any, pages: list[str]) -> None:
+def _restored(app: Sphinx, page: str, notebook: Any) -> bool:
+    return page_outputs.restore(Path(app.srcdir), Path(app.env.doc2path(page)), notebook)
+
+
+def run_pages(app: Sphinx, env: Any, *_: set[str]) -> list[str]:
+    """Returns those that it ran, for Sphinx to read again."""
     if app.config.nb_execution_mode != "cache":
-        return
-    cache = get_cache(app.config.nb_execution_cache_path)
+        return []
     # The later pages take longer, so they go first and neither core waits long at the end.
-    read = {page: _notebook(env, page) for page in sorted(pages, reverse=True)}
-    due = {page: nb for page, nb in read.items() if nb and not _with_outputs(cache, nb)}
+    read = {page: _notebook(env, page) for page in sorted(env.found_docs, reverse=True)}
+    due = {page: nb for page, nb in read.items() if nb and not _restored(app, page, nb)}
     alone = {page: due.pop(page) for page in app.config.course_run_alone if page in due}
-    failed = _run_all(app, cache, due, at_once=2 if len(due) > 1 else 1)
-    failed += _run_all(app, cache, alone, at_once=1)
-    if failed:  # not a mere warning, which the next build would not repeat
+    if failed := _run_all(app, due, at_once=2) + _run_all(app, alone, at_once=1):
+        # Not a mere warning, which the next build would not repeat.
         raise PagesFailed(f"these pages do not run: {', '.join(sorted(failed))}")
+    return [*due, *alone]
 
 
-def save_outputs(app: Sphinx, doctree: nodes.document) -> None:
-    """For `gpt2course publish`. myst-nb saves a page that it found in the cache without them."""
+def hand_over_outputs(app: Sphinx, page: str, text: list[str]) -> None:
     env: Any = app.env
-    if app.config.nb_execution_mode == "cache" and (notebook := _notebook(env, env.docname)):
-        executed = _with_outputs(get_cache(app.config.nb_execution_cache_path), notebook)
-        path = Path(env.mystnb_config.output_folder, f"{env.docname}.ipynb")
-        write_file(path, nbformat.writes(executed or notebook).encode())
+    if app.config.nb_execution_mode != "cache" or not (notebook := _notebook(env, page)):
+        return
+    if not _restored(app, page, notebook):
+        raise PagesFailed(f"{page}, or a file that it uses, changed during the build: build again")
+    path = Path(env.doc2path(page))
+    env.note_dependency(str(page_outputs.saved(Path(app.srcdir), path)))
+    get_cache(env.mystnb_config.execution_cache_path).cache_notebook_bundle(
+        CacheBundleIn(notebook, str(path)), check_validity=False, overwrite=True
+    )
+
+
+def note_code(app: Sphinx, config: Config) -> None:
+    """When the setting changes, Sphinx reads every page again, with the extensions as they are."""
+    config.course_code = uses.digest_of_all()
 
 
 def connect(app: Sphinx) -> None:
     app.add_config_value("course_run_alone", [], "")
-    app.connect("config-inited", choose_cache)
-    app.connect("env-before-read-docs", run_pages)
-    app.connect("doctree-read", save_outputs)
+    app.add_config_value("course_code", "", "env")
+    app.connect("config-inited", note_code)
+    app.connect("env-get-outdated", run_pages)
+    app.connect("source-read", hand_over_outputs)

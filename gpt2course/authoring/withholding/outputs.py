@@ -7,16 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import jupytext
-import nbformat
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
+from gpt2course.authoring import page_outputs
 from gpt2course.authoring.withholding.search import Secret, Text, squeezed
 from gpt2course.course import stubs
 from gpt2course.course.catalog import Exercise
-from gpt2course.course.notebook_files import Cell, Notebook, code_cells
-from gpt2course.errors import CourseError
-from gpt2lib.files import write_file
+from gpt2course.course.notebook_files import Cell
 
 _BLANK = "(withheld)"
 # A cell may print only the start of a line.
@@ -25,37 +21,13 @@ _START = 28
 _REPORT_LINE = re.compile(r"(?<=white-space:pre-wrap\">)[^<]*(?=</td>)")
 
 
-def _code(notebook: Notebook) -> list[str]:
-    return [source.strip() for source in code_cells(notebook)]
-
-
 def executed(root: Path, page: Path, seconds: int) -> list[Cell]:
-    """The page's code cells with their outputs: from `make book`, unless the code has changed."""
+    """The page's code cells with their outputs."""
     notebook = jupytext.read(page, fmt="myst")
-    saved = root / "_build" / "jupyter_execute" / page.relative_to(root).with_suffix(".ipynb")
-    try:
-        earlier = nbformat.read(saved, 4)
-    except (OSError, ValueError):
-        earlier = None
-    if earlier and _code(earlier) == _code(notebook) and _ran_through(earlier):
-        notebook = earlier
-    else:
+    if not page_outputs.restore(root, page, notebook):
         print(f"Running {page.relative_to(root)}", flush=True)
-        where = {"metadata": {"path": page.parent}}
-        try:
-            NotebookClient(notebook, timeout=seconds, resources=where).execute()
-        except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-            raise CourseError(f"{page} does not run: {error}") from None
-        write_file(saved, nbformat.writes(notebook).encode())
+        page_outputs.run(root, page, notebook, seconds)
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
-
-
-def _ran_through(notebook: Any) -> bool:
-    return all(
-        cell.execution_count and not any(out.output_type == "error" for out in cell.outputs)
-        for cell in notebook.cells
-        if cell.cell_type == "code" and cell.source.strip()
-    )
 
 
 class Censor:

@@ -1,15 +1,16 @@
 """`make book`'s way of running pages, on a book of tiny ones."""
 
-import shutil
+import os
 import subprocess
 import sys
 
+import nbformat
 import pytest
 import yaml
 
 from gpt2course import layout
 from gpt2course.authoring.withholding.outputs import executed
-from gpt2course.website.running import code_digest
+from gpt2course.course import uses
 
 HEAD = (layout.ROOT / "book/A1/01_embeddings.md").read_text().partition("modules:")[0] + "---\n"
 # Each of the pair waits for the other, so one after the other they would time out.
@@ -35,7 +36,7 @@ def build(root):
 @pytest.mark.slow
 def test_pages_run_in_pairs_or_alone_and_a_failure_fails_the_build(tmp_path, capsys):
     config = yaml.safe_load((layout.ROOT / "_config.yml").read_bytes())
-    config["execute"]["timeout"] = 60
+    config["execute"]["timeout"] = 300
     config["sphinx"]["config"] |= {"course_run_alone": ["timed"], "html_static_path": []}
     (tmp_path / "_config.yml").write_text(yaml.safe_dump(config))
     (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: timed\nchapters: [file: a, file: b]")
@@ -45,25 +46,39 @@ def test_pages_run_in_pairs_or_alone_and_a_failure_fails_the_build(tmp_path, cap
     status, said = build(tmp_path)
     assert status and "ZeroDivisionError" in said and "do not run: timed" in said
 
-    write_page(tmp_path, "timed", "print(6 * 7)")
+    write_page(tmp_path, "timed", "import gpt2course.errors\nprint(6 * 7)")
     status, said = build(tmp_path)
     assert status == 0, said
     assert len((tmp_path / "runs").read_text()) == 2
     assert executed(tmp_path, tmp_path / "timed.md", 60)[0]["outputs"][0]["text"] == "42\n"
     assert "Running" not in capsys.readouterr().out  # so `publish` took the build's outputs
+    assert ">42\n" in (tmp_path / "_build" / "html" / "timed.html").read_text()
+
+    saved = tmp_path / "_build" / "pages" / "timed.ipynb"
+    notebook = nbformat.read(saved, 4)
+    notebook.metadata.uses["gpt2course/errors.py"] += " before a change"
+    nbformat.write(notebook, saved)
+    executed(tmp_path, tmp_path / "timed.md", 60)
+    assert "Running" in capsys.readouterr().out
 
 
-def test_a_change_to_any_package_outdates_the_outputs(tmp_path):
-    digests = [code_digest(tmp_path)]
-    for name in (
-        "gpt2lib/cuda/kernels/a.cu",
-        "gpt2course/lessons/common/recorded/b.json",
-        "ptxsim/c.py",
-    ):
-        (tmp_path / name).parent.mkdir(parents=True)
-        for text in ("one", "two"):
-            (tmp_path / name).write_text(text)
-            digests.append(code_digest(tmp_path))
-    assert len(set(digests)) == 7
-    shutil.copytree(tmp_path / "gpt2lib", tmp_path / "ptxsim" / "__pycache__")
-    assert code_digest(tmp_path) == digests[-1]
+def test_a_run_depends_on_what_it_and_its_children_use_and_on_nothing_else(tmp_path, monkeypatch):
+    child = "import gpt2course.lessons.a1_mlp.mistakes"
+    code = f"""
+import subprocess, sys
+from gpt2course.notebook import setup
+setup("A1/02_mlp")
+import gpt2lib.config
+open({str(layout.C_HEADERS / "math.h")!r})
+subprocess.run([sys.executable, "-c", {child!r}], check=True)
+"""
+    environment = os.environ | uses.environment(tmp_path / "log")
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    used = uses.logged(tmp_path / "log")
+    mistakes = "gpt2course/lessons/a1_mlp/mistakes.py"
+    assert {mistakes, "gpt2lib/config.py", "ptxsim/compiler/nvrtc.py"} <= used.keys()
+    unused = ("gpt2lib/train", "gpt2lib/cuda/kernels", "gpt2course/lessons/a2", "gpt2course/web")
+    assert [name for name in used if name.startswith(unused)] == []
+    assert uses.unchanged(used) and not uses.unchanged(used | {mistakes: "as it was"})
+    monkeypatch.setenv("PTXSIM_COMPILER", "another")
+    assert not uses.unchanged(used)

@@ -60,14 +60,12 @@ def test_a_listed_mutant_that_is_killed_and_a_low_share_are_problems(monkeypatch
     assert command.problems(results) == ["Fewer than 90% of the mutants that compile were killed."]
 
 
-def test_a_stored_result_depends_on_the_mutant_and_on_its_own_checks_code():
+def test_a_stored_result_depends_on_the_mutant_and_on_the_code(monkeypatch):
     first, second = all_mutants(catalog.load().exercise(SMALL))[:2]
     memory.remember(first, Result("killed", SMALL, "wrong"))
     assert (memory.recall(first), memory.recall(second)) == (("killed", SMALL, "wrong"), None)
-    code = "".join(memory.code_of(find_check("A4.ring_reduce_scatter")))
-    for name in ("ring_reduce_scatter", "_require_ring", "_Exchanges", "ThreadRank"):
-        assert f"name='{name}'" in code
-    assert "name='bus_bandwidth'" not in code
+    monkeypatch.setattr(memory, "_code", lambda: "changed")
+    assert memory.recall(first) is None
 
 
 @pytest.mark.parametrize(

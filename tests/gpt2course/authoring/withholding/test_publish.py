@@ -108,7 +108,7 @@ def assert_a_notebook_waits_and_then_goes_on(student):
 
 # One test, so that parallel workers do not each publish.
 def test_a_class_gets_no_withheld_solution_and_can_solve_a_chapter(tmp_path, run, write_answer):
-    if not (layout.ROOT / "_build" / "jupyter_execute").exists():
+    if not (layout.ROOT / "_build" / "pages").exists():
         pytest.skip("the pages have not been run: run `make book`")
     week = tmp_path / "week 1"
     run("gpt2course", "publish", "--solutions-through", "A0", week, cwd=tmp_path)
