@@ -30,7 +30,7 @@ PACK_BYTES = 16
 def launch(
     name: str, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0, **defines: int
 ) -> ptxsim.Report | None:
-    """Run the kernel in kernels/NAME.cu, or in a cell. ptxsim returns a report, or raises KernelBug.
+    """Run the kernel of kernels/NAME.cu or of a cell. ptxsim returns a report or raises KernelBug.
 
     A Python float is passed as a float, and None as a null pointer. The kernel is compiled with
     a macro for each of `defines`, and with BF16 = 1 if any of the arrays is bf16.
