@@ -20,7 +20,7 @@ from gpt2lib.config import Config
 
 ROOT = Path(__file__).resolve().parents[1]
 RECORD = ROOT / "gpt2course" / "lessons" / "a2_fast_cpu" / "cpu_step.json"
-KERNEL_MODULES = ("blas", "exp_kernels", "fast", "kernels", "simple_kernels")
+KERNEL_MODULES = ("fast", "kernels")
 SOURCES = [f"gpt2lib/cpu/{name}.py" for name in KERNEL_MODULES]
 SIDES = ("plain", "fast", "pytorch")
 CONFIG = Config.from_descriptor("d12")

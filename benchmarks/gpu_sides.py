@@ -8,7 +8,7 @@ import numpy as np
 from gpu_proof.inputs import DECAYED, seeded_weights
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import (
+from gpt2lib.gpt2 import (
     OUTSIDE_THE_BLOCKS,
     Tensors,
     block_parameters,

@@ -27,10 +27,10 @@ from gpu_proof.inputs import batches, seeded_weights
 from gpu_proof.machine import versions
 
 from gpt2course.lessons.a4_collectives.probes.timing import time_all_reduce
+from gpt2lib.arrays import to_host
 from gpt2lib.config import Config
-from gpt2lib.cuda.arrays import to_host
 from gpt2lib.cuda.device import card
-from gpt2lib.data.shards import write_shard
+from gpt2lib.data.loader import write_shard
 from gpt2lib.distributed.bandwidth import bus_bandwidth
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting

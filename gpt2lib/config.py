@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from numbers import Integral
+from typing import ClassVar
 
 # Layers: (channels, heads).
 GPT2_SIZES = {
@@ -30,6 +31,8 @@ GPT3_SIZES = {
 @dataclass(frozen=True)
 class Config:
     """The six numbers that fix every shape in the model, in the order of a model file's header."""
+
+    architecture: ClassVar[str] = "gpt2"
 
     P: int  # positions: the longest sequence
     V: int  # tokens in the vocabulary

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.forward import require_batch
-from gpt2lib.cpu.parameters import parameter_shapes, total_size
 from gpt2lib.files import (
     HEADER_BYTES,
     PathLike,
@@ -15,6 +13,7 @@ from gpt2lib.files import (
     read_header,
     require_size,
 )
+from gpt2lib.gpt2 import parameter_shapes, require_batch, total_size
 
 MAGIC = 20240327
 VERSION = 2

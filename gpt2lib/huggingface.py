@@ -11,11 +11,11 @@ from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
-from gpt2lib.bfloat16 import from_bfloat16
+from gpt2lib.arrays import from_bfloat16
 from gpt2lib.config import GPT2_SIZES, Config
-from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
 from gpt2lib.data.words import word_pattern
 from gpt2lib.files import atomic_write
+from gpt2lib.gpt2 import named_views, parameter_shapes, total_size
 
 VOCABULARY_MULTIPLE = 128
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"

@@ -1,12 +1,9 @@
-"""numba's compiler, with the settings that the library uses."""
+"""numba's compiler, with the settings that the library uses. Importing this does not load numba."""
 
+import sys
 from collections.abc import Callable
+from functools import cache, cached_property, update_wrapper
 from typing import Any, TypeVar, cast
-
-import numba
-from llvmlite.binding import Linkage
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -14,27 +11,35 @@ Function = TypeVar("Function", bound=Callable[..., object])
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-class _SelfContained(JITCodeLibrary):
-    """Machine code that calls its own copy of each loop and helper.
+@cache
+def _pipeline() -> type:
+    from llvmlite.binding import Linkage
+    from numba.core.codegen import JITCodeLibrary
+    from numba.core.compiler import Compiler
 
-    numba compiles a `prange` loop alone, and then optimises a copy inside the function, which may
-    sum in another order. Both have one name. The process that compiled them would run the first,
-    and a process that loads the disk cache the second, so a machine's first run had other bits.
-    """
+    class SelfContained(JITCodeLibrary):
+        """Machine code that calls its own copy of each loop and helper.
 
-    def _optimize_final_module(self) -> None:
-        super()._optimize_final_module()
-        for function in self._final_module.functions:
-            if function.linkage in (Linkage.linkonce_odr, Linkage.weak_odr):
-                function.linkage = Linkage.internal
+        numba compiles a `prange` loop alone, and then optimises a copy inside the function, which
+        may sum in another order. Both have one name. The process that compiled them would run the
+        first, and one that loads the disk cache the second, so a first run would have other bits.
+        """
 
+        def _optimize_final_module(self) -> None:
+            super()._optimize_final_module()
+            for function in self._final_module.functions:
+                if function.linkage in (Linkage.linkonce_odr, Linkage.weak_odr):
+                    function.linkage = Linkage.internal
 
-class _Compiler(Compiler):
-    def define_pipelines(self) -> Any:
-        library = _SelfContained(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
-        library.enable_object_caching()
-        self.state.library = library
-        return super().define_pipelines()
+    class SelfContainedCompiler(Compiler):
+        def define_pipelines(self) -> Any:
+            codegen = self.state.targetctx.codegen()
+            library = SelfContained(codegen, self.state.func_id.func_qualname)
+            library.enable_object_caching()
+            self.state.library = library
+            return super().define_pipelines()
+
+    return SelfContainedCompiler
 
 
 def _in_a_file(function: Callable[..., object]) -> bool:
@@ -42,13 +47,40 @@ def _in_a_file(function: Callable[..., object]) -> bool:
     return function.__module__ != "__main__"
 
 
+def _compiled(function: Callable[..., object], **options: Any) -> Any:
+    import numba
+
+    return numba.njit(**options, cache=_in_a_file(function))(function)
+
+
+class _Deferred:
+    """A jitted function that loads numba at its first call, from Python or from compiled code."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        update_wrapper(self, function)
+        self.py_func = function
+
+    @cached_property
+    def _dispatcher(self) -> Any:
+        return _compiled(self.py_func, nogil=True)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._dispatcher(*args, **kwargs)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._dispatcher._numba_type_
+
+
 def jit(function: Function) -> Function:
     """Compile for one thread, with exact arithmetic. May call jitted functions of its own file."""
-    return cast(Function, numba.njit(nogil=True, cache=_in_a_file(function))(function))
+    # `gpt2lib.data` holds the generator, and whoever wants only its tokenizer needs no numba.
+    if _in_a_file(function) and "numba" not in sys.modules:
+        return cast(Function, _Deferred(function))
+    return cast(Function, _compiled(function, nogil=True))
 
 
 def parallel_jit(function: Function) -> Function:
     """Compile so that `numba.prange` loops spread over the cores and inner loops vectorise."""
     options = {"parallel": True, "fastmath": FAST_MATH, "error_model": "numpy"}
-    compiler = numba.njit(**options, cache=_in_a_file(function), pipeline_class=_Compiler)
-    return cast(Function, compiler(function))
+    return cast(Function, _compiled(function, **options, pipeline_class=_pipeline()))

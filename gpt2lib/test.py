@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from gpt2lib.cpu.model import GPT2, OPERATION_SETS
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.debugstate import DebugState, load_debug_state
+from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpt2lib.paths import find
 
 DEBUG_STATE = "gpt2_124M_debug_state.bin"

@@ -9,8 +9,8 @@ import torch
 
 from gpt2course.lessons.common.oracle import Weights
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.cuda import GPT2, to_host
+from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpu_proof.inputs import batches
 from gpu_proof.reference import Reference, errors
 from gpu_proof.setting import ADAMW, FP32_TOLERANCE, TINY, Row, Setting, within

@@ -9,11 +9,11 @@ import ml_dtypes
 import numpy as np
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.cuda import OutOfMemory, to_device, to_host
 from gpt2lib.cuda.classifier import classifier
 from gpt2lib.cuda.device import card
 from gpt2lib.cuda.elementwise import gelu_backward, gelu_forward
+from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpu_proof.inputs import batches, seeded_weights
 from gpu_proof.setting import (
     FP32_TOLERANCE,

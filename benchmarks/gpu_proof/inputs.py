@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
+from gpt2lib.gpt2 import named_views, parameter_shapes, total_size
 
 DECAYED = ("wte", "wpe", "qkvw", "attprojw", "fcw", "fcprojw")
 

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from gpt2course.lessons.common.oracle import Weights, forward
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
+from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpu_proof.inputs import DECAYED, seeded_weights
 from gpu_proof.setting import ADAMW
 

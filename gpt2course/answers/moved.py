@@ -143,6 +143,9 @@ def migrate(source: str, strings: bool = True) -> str:
     if cuda_cells.is_cuda(source):
         own = cuda_cells.file_of(source)
         return _INCLUDE.sub(lambda found: _migrate_include(found, own), source)
+    for old, new in table()["annotations"].items():
+        if not re.search(rf"\bimport .*\b{old.split()[-1]}\b", source):
+            source = source.replace(old, new)
     if "gpt2" not in source:
         return source
     try:

@@ -14,7 +14,6 @@ ALWAYS_BANNED = (
     "gpt2course",
     "gpt2lib.cpu.fast",
     "gpt2lib.cpu.kernels",
-    "gpt2lib.cpu.exp_kernels",
     "importlib",
     "__import__",
 )

@@ -21,7 +21,7 @@ def _spelling(token: bytes) -> str:
 
 def _stages(text: str, ids: dict[bytes, int]) -> list[tuple[int, list[int]]]:
     """The text's ids with no merges, and after each merge that changes them, with that one's id."""
-    from gpt2lib.data.bpe import encode_word
+    from gpt2lib.data.tokenizer import encode_word
     from gpt2lib.data.words import split_words
 
     if not 0 < len(text.encode()) <= _MOST_BYTES:

@@ -44,7 +44,7 @@ def ring_all_reduce() -> LiveFigure:
 def zero_memory() -> LiveFigure:
     """What one rank keeps of each of GPT-2's four sizes, with and without ZeRO-1."""
     from gpt2lib.config import Config
-    from gpt2lib.cpu.parameters import parameter_shapes, total_size
+    from gpt2lib.gpt2 import parameter_shapes, total_size
 
     configs = [Config.from_descriptor(f"d{L}") for L in (12, 24, 36, 48)]
     return LiveFigure(

@@ -22,7 +22,7 @@ from gpt2lib import train as trainer
 from gpt2lib.config import Config
 from gpt2lib.cpu.model import GPT2
 from gpt2lib.cuda.device import card
-from gpt2lib.data.shards import find_shards, read_shard
+from gpt2lib.data.loader import find_shards, read_shard
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
 from gpt2lib.training.folder import RunFolder
 from gpt2lib.training.prepare import choose_device

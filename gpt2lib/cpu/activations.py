@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import Shapes, Tensors, named_views, total_size
+from gpt2lib.gpt2 import Shapes, Tensors, named_views, total_size
 
 # These have one slice per block.
 IN_THE_BLOCKS = (

@@ -3,17 +3,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from types import ModuleType
 
 import numpy as np
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.activations import activation_shapes, allocate
-from gpt2lib.cpu.attention import softmax, split_heads
-from gpt2lib.cpu.forward import gpt2_forward
-from gpt2lib.cpu.parameters import Tensors, block_parameters
-from gpt2lib.cpu.token_ids import require_vocabulary
+from gpt2lib.cpu.plain import softmax, split_heads
+from gpt2lib.data.guards import require_token_ids
 from gpt2lib.data.sampling import Sampler
+from gpt2lib.gpt2 import Tensors, activation_shapes, allocate, block_parameters, gpt2_forward
+from gpt2lib.interfaces import Ops
 
 
 def cache_shape(config: Config) -> tuple[int, ...]:
@@ -44,7 +42,7 @@ def cached_step(
     params: Tensors,
     token: int,
     position: int,
-    ops: ModuleType,
+    ops: Ops,
 ) -> None:
     """The forward pass for one more token, with `cached_attention` in place of attention.
 
@@ -82,7 +80,7 @@ def prefill(
     config: Config,
     params: Tensors,
     context: Sequence[int],
-    ops: ModuleType,
+    ops: Ops,
 ) -> None:
     """Fill the cache for a whole context in one ordinary forward pass.
 
@@ -104,7 +102,7 @@ def generate(
     prompt: Sequence[int],
     count: int,
     sampler: Sampler,
-    ops: ModuleType,
+    ops: Ops,
 ) -> Iterator[int]:
     """Yield `count` token ids that continue the prompt, each as soon as it is chosen.
 
@@ -113,7 +111,7 @@ def generate(
     """
     if len(prompt) == 0:
         raise ValueError("the prompt is empty; to start from nothing, give the end-of-text token")
-    require_vocabulary(np.asarray(prompt), config.V, "prompt")
+    require_token_ids(np.asarray(prompt), config.V, "prompt")
     context = [int(token) for token in prompt[-config.P :]]
     cache = np.empty(cache_shape(config), params["wte"].dtype)
     logits = np.empty(config.Vp, cache.dtype)

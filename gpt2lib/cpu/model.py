@@ -1,20 +1,22 @@
 """GPT-2 as one object: it owns the buffers, checks its input, and runs either set of operations."""
 
 import importlib
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, cast
 
 import numpy as np
 
+from gpt2lib.architecture import architecture_of, initial_parameters, layout_of, shapes_of
 from gpt2lib.config import Config
-from gpt2lib.cpu.activations import activation_shapes
-from gpt2lib.cpu.backward import gpt2_backward, scratch_shapes
-from gpt2lib.cpu.forward import gpt2_forward, require_batch
 from gpt2lib.cpu.generation import generate
-from gpt2lib.cpu.initialisation import initialise
-from gpt2lib.cpu.parameters import Shapes, Tensors, named_views, parameter_shapes, total_size
 from gpt2lib.data.sampling import Sampler
-from gpt2lib.data.threaded_normals import ThreadedMT19937
 from gpt2lib.files import PathLike
+from gpt2lib.gpt2 import Shapes, Tensors, named_views, require_batch, total_size
+from gpt2lib.interfaces import AdamW, BlockDone, Ops, OptimiserState, update_tensors
 from gpt2lib.modelfile import load_model, save_model
 
 OPERATION_SETS = ("plain", "fast")
@@ -34,6 +36,22 @@ class Arena:
         return named_views(self.flat, shapes)
 
 
+@dataclass(frozen=True)
+class Recomputed:
+    """Stands for an activation that was not kept. Indexing by a layer makes that slice again."""
+
+    shape: tuple[int, ...]
+    make: Callable[[int], np.ndarray]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        if isinstance(index, int | np.integer):
+            return self.make(range(len(self))[index])
+        return np.stack([self.make(layer) for layer in range(len(self))])[index]
+
+
 class GPT2:
     """GPT-2 in float32 on the CPU. A training step is zero_grad, forward, backward, update.
 
@@ -48,17 +66,25 @@ class GPT2:
         *,
         ops: str = "fast",
         seed: int = 42,
+        recompute: int = 0,
     ) -> None:
-        """Use `flat_params` in place, or without them initialise from `seed` as llm.c does."""
+        """Use `flat_params` in place, or without them initialise from `seed` as llm.c does.
+
+        recompute  1 keeps no GELU outputs for the backward pass; 2 no layer norm outputs either
+        """
         if ops not in OPERATION_SETS:
             raise ValueError(f"ops must be 'plain' or 'fast', not {ops!r}")
-        self.ops = importlib.import_module(f"gpt2lib.cpu.{ops}")
-        self.config = config
-        shapes = parameter_shapes(config)
+        if recompute not in (0, 1, 2):
+            raise ValueError(f"recompute must be 0, 1 or 2, not {recompute!r}")
+        # By name, since only the fast operations need numba.
+        self.ops = cast(Ops, importlib.import_module(f"gpt2lib.cpu.{ops}"))
+        self.config, self.layout = config, layout_of(config)
+        self._architecture = architecture_of(config)
+        self._recomputed = self._architecture.recomputed[recompute]
+        shapes = shapes_of(config)
         N = total_size(shapes)
         if flat_params is None:
-            flat_params = np.empty(N, np.float32)
-            initialise(named_views(flat_params, shapes), config, ThreadedMT19937(seed))
+            flat_params = initial_parameters(config, seed)
         if flat_params.shape != (N,) or flat_params.dtype != np.float32:
             raise ValueError(
                 f"{config} needs {N:,} float32 parameters in one flat array, "
@@ -100,18 +126,41 @@ class GPT2:
         self._batch = tokens, targets
         return float(losses.mean(dtype=np.float64))
 
-    def backward(self, scale: float = 1.0) -> None:
-        """Add `scale` times the gradient of the latest loss to `grads`: 1/A averages A batches."""
+    def backward(self, scale: float = 1.0, block_done: BlockDone | None = None) -> None:
+        """Add `scale` times the gradient of the latest loss to `grads`: 1/A averages A batches.
+
+        `block_done` is told each block's number, once, when that block's gradients are complete.
+        """
         if self._batch is None:
             raise RuntimeError(
                 "backward() needs forward(tokens, targets) first, "
                 "with no update() or logits() in between"
             )
         tokens, targets = self._batch
-        self.dacts = self._dacts_arena.views(scratch_shapes(self.config, *tokens.shape))
+        shapes = self._architecture.scratch_shapes(self.config, *tokens.shape)
+        self.dacts = self._dacts_arena.views(shapes)
         dlogits, probs = self.dacts["logits"], self.acts["probs"]
         self.ops.crossentropy_backward(dlogits, probs, targets, scale / targets.size)
-        gpt2_backward(self.grads, self.dacts, self.acts, self.params, tokens, self.ops)
+        acts: dict[str, Any] = dict(self.acts)
+        for name in self._recomputed:
+            acts[name] = Recomputed(acts[name].shape, partial(self._recompute, name))
+        run = partial(
+            self._architecture.backward, self.grads, self.dacts, acts, self.params, tokens
+        )
+        if block_done is None:
+            run(self.ops)
+            return
+        unannounced = list(reversed(range(self.config.L)))
+
+        def announce(layer: int) -> None:
+            unannounced.remove(layer)
+            block_done(layer)
+
+        operations = {name: getattr(self.ops, name) for name in dir(self.ops) if name[0] != "_"}
+        run(cast(Ops, SimpleNamespace(**operations | {"block_done": announce})))
+        # A pass that says nothing loses the overlap, but no block may go unsummed over the ranks.
+        for layer in unannounced:
+            block_done(layer)
 
     def zero_grad(self) -> None:
         """Forget the gradients that have accumulated."""
@@ -125,14 +174,22 @@ class GPT2:
         eps: float = 1e-8,
         weight_decay: float = 0.0,
     ) -> None:
-        """One AdamW step. Every parameter decays, as in llm.c's CPU trainer."""
+        """One AdamW step, in which only matrices decay."""
         self.updates += 1
         self._batch = None
-        settings = [float(setting) for setting in (lr, beta1, beta2, eps, weight_decay)]
-        buffers = self.flat_params, self.m, self.v, self.flat_grads
-        for start in range(0, self.flat_params.size, UPDATE_CHUNK):
-            chunks = [buffer[start : start + UPDATE_CHUNK] for buffer in buffers]
-            self.ops.adamw_update(*chunks, self.updates, *settings)
+        rule = AdamW(lr, beta1, beta2, eps, weight_decay)
+        state = OptimiserState(self.flat_params, self.flat_params, self.m, self.v, self.flat_grads)
+        update_tensors(rule, self.adamw, self.layout, state, self.updates, 1.0)
+
+    def adamw(
+        self, state: OptimiserState, offset: int, step: int, settings: AdamW, grad_scale: float
+    ) -> None:
+        """The CPU's AdamW kernel. The weights are their own masters."""
+        for at in range(0, len(state.weights), UPDATE_CHUNK):
+            weights, _, m, v, grads = state.part(at, at + UPDATE_CHUNK)
+            if grad_scale != 1:
+                grads *= np.float32(grad_scale)
+            self.ops.adamw_update(weights, m, v, grads, step, *map(float, settings))
 
     def generate(self, prompt: Sequence[int], count: int, sampler: Sampler) -> Iterator[int]:
         """Yield `count` token ids after the prompt; see `gpt2lib.cpu.generation.generate`."""
@@ -146,5 +203,47 @@ class GPT2:
 
     def _run(self, tokens: np.ndarray) -> None:
         self._batch = None
-        self.acts = self._acts_arena.views(activation_shapes(self.config, *tokens.shape))
-        gpt2_forward(self.acts, self.params, tokens, self.ops)
+        shapes = self._architecture.activation_shapes(self.config, *tokens.shape)
+        self.acts = self._acts_arena.views(shapes | {n: shapes[n][1:] for n in self._recomputed})
+        for name in self._recomputed:  # a stride of 0 gives every block the same memory
+            one = self.acts[name]
+            self.acts[name] = np.lib.stride_tricks.as_strided(one, shapes[name], (0, *one.strides))
+        self._architecture.forward(self.acts, self.params, tokens, self.ops)
+
+    def _recompute(self, name: str, layer: int) -> np.ndarray:
+        return self._architecture.recompute(name, layer, self.acts, self.params, self.ops)
+
+
+class CpuEngine:
+    """The model as the trainer sees it: an `Engine`."""
+
+    precision = "fp32"
+    peak: float | None = None
+
+    def __init__(self, config: Config, flat_params: np.ndarray, ops: str, recompute: int) -> None:
+        model = self._model = GPT2(config, flat_params, ops=ops, recompute=recompute)
+        self.config, self.description = config, f"the CPU, {ops} operations, fp32"
+        self.layout, self.weights, self.grads = model.layout, model.flat_params, model.flat_grads
+        self.adamw = model.adamw
+
+    def losses(self, tokens: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        self._model.forward(tokens, targets)
+        return self._model.acts["losses"].copy()
+
+    def accumulate(
+        self, tokens: np.ndarray, targets: np.ndarray, scale: float, block_done: BlockDone
+    ) -> float:
+        with np.errstate(all="ignore"):  # the trainer reports what is not finite
+            loss = self._model.forward(tokens, targets)
+            self._model.backward(scale, block_done)
+        return loss
+
+    def squared_norm(self, grads: np.ndarray) -> float:
+        chunks = (grads[at : at + UPDATE_CHUNK] for at in range(0, len(grads), UPDATE_CHUNK))
+        return float(sum(np.einsum("i,i", chunk, chunk, dtype=np.float64) for chunk in chunks))
+
+    def memory(self) -> int:
+        import resource  # which a browser lacks
+
+        unit = 1 if sys.platform == "darwin" else 1024
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from gpt2lib.cuda.arrays import to_device, to_host
+from gpt2lib.arrays import to_device, to_host
 from gpt2lib.cuda.device import OutOfMemory
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 # Built from the notebook A3/05_attention. Change it there, not here.
 """Launchers of the simple attention kernels, for either precision and any head size."""
 
-from gpt2lib.cuda.arrays import Array, scratch
+from gpt2lib.arrays import Array, scratch
 from gpt2lib.cuda.launch import blocks_for, launch
 
 POSITIONS = 64  # for each block

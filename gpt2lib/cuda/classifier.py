@@ -1,7 +1,7 @@
 # Built from the notebook A3/07_two_ends. Change it there, not here.
 """The launcher of the fused classifier."""
 
-from gpt2lib.cuda.arrays import Array
+from gpt2lib.arrays import Array
 from gpt2lib.cuda.launch import blocks_for, launch, packs_in
 
 

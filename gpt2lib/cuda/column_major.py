@@ -3,7 +3,7 @@
 
 from typing import NamedTuple
 
-from gpt2lib.cuda.arrays import Array
+from gpt2lib.arrays import Array
 
 
 class Gemm(NamedTuple):

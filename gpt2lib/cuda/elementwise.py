@@ -1,7 +1,7 @@
 # Built from the notebook A3/01_first_kernel. Change it there, not here.
 """Launchers of the kernels that treat every element alike: the residual and GELU."""
 
-from gpt2lib.cuda.arrays import Array
+from gpt2lib.arrays import Array
 from gpt2lib.cuda.launch import blocks_for, launch, packs_in, require_alike
 
 THREADS = 256  # in each block: eight whole warps

@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array
+from gpt2lib.arrays import Array
 from gpt2lib.cuda.launch import blocks_for, launch, packs_in
 from gpt2lib.cuda.matmul import bias_backward
 

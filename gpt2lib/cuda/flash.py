@@ -1,7 +1,7 @@
 # Built from the notebook A3/06_flash_attention. Change it there, not here.
 """Launchers of flash attention on the tensor cores: bf16, with heads of 64 channels."""
 
-from gpt2lib.cuda.arrays import Array, is_bfloat16
+from gpt2lib.arrays import Array, is_bfloat16
 from gpt2lib.cuda.attention import attention_delta, head_size
 from gpt2lib.cuda.launch import blocks_for, launch
 

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpt2lib.arrays import Array, is_bfloat16
 from gpt2lib.cuda import sources
-from gpt2lib.cuda.arrays import Array, is_bfloat16
 
 if TYPE_CHECKING:  # training on a GPU needs no ptxsim
     import ptxsim

@@ -1,7 +1,7 @@
 # Built from the notebook A3/02_reductions. Change it there, not here.
 """Launchers of layer norm's two passes, and of the sum across blocks that ends the second."""
 
-from gpt2lib.cuda.arrays import Array, scratch
+from gpt2lib.arrays import Array, scratch
 from gpt2lib.cuda.launch import as_rows, blocks_for, launch, packs_in
 
 FORWARD_ROWS = 2  # for each block

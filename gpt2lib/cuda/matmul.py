@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array, scratch
+from gpt2lib.arrays import Array, scratch
 from gpt2lib.cuda.launch import as_rows, blocks_for, launch, packs_in, product_sizes
 from gpt2lib.cuda.layernorm import add_partials
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpt2lib.arrays import Array
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import parameter_shapes, total_size
-from gpt2lib.cuda.arrays import Array
 from gpt2lib.cuda.device import OutOfMemory
+from gpt2lib.gpt2 import parameter_shapes, total_size
 
 Tensors = dict[str, Array]
 Allocate = Callable[[tuple[int, ...], np.dtype], Array]
@@ -64,7 +64,14 @@ def allocate(
 
 def activation_bytes(config: Config, B: int, T: int, dtype: np.dtype, recompute: int) -> int:
     sizes: list[int] = []
-    allocate(config, B, T, dtype, recompute, lambda s, d: sizes.append(math.prod(s) * d.itemsize))
+    allocate(
+        config,
+        B,
+        T,
+        dtype,
+        recompute,
+        lambda s, d: sizes.append(math.prod(s) * np.dtype(d).itemsize),
+    )
     return sum(sizes)
 
 
@@ -78,7 +85,7 @@ def pad_vocabulary(config: Config, flat: np.ndarray) -> tuple[Config, np.ndarray
 
 def state_bytes(config: Config, dtype: np.dtype, optimiser: bool = True) -> int:
     """Masters, gradients and two moments in float32; in bf16, the weights as well."""
-    each = (16 if dtype == np.float32 else 18) if optimiser else 4 + dtype.itemsize
+    each = (16 if dtype == np.float32 else 18) if optimiser else 4 + np.dtype(dtype).itemsize
     return total_size(parameter_shapes(config)) * each
 
 
@@ -87,7 +94,7 @@ def batch_bytes(config: Config, B: int, T: int, dtype: np.dtype, recompute: int)
     passing = (128 << 20) + 2 * B * T * config.C * 4
     # cuDNN's deterministic backward pass takes an attention matrix, and borrows the logits for it.
     if dtype != np.float32 and config.Vp <= config.NH * T + 2 * config.C:
-        passing += B * config.NH * T * T * dtype.itemsize
+        passing += B * config.NH * T * T * np.dtype(dtype).itemsize
     return activation_bytes(config, B, T, dtype, recompute) + passing
 
 

@@ -12,22 +12,20 @@ from typing import Any
 import numpy as np
 
 from gpt2lib import cpu
-from gpt2lib.announcing import BlockDone
+from gpt2lib.arrays import Array, beside, scratch, to_device, to_host
 from gpt2lib.config import Config
-from gpt2lib.cpu.forward import require_batch
-from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
 from gpt2lib.cuda import device, memory, sources, vendor
-from gpt2lib.cuda.arrays import Array, beside, bfloat16, scratch, to_device, to_host
 from gpt2lib.cuda.encoder import group_by_token
 from gpt2lib.cuda.graphs import Pass, Pause, Recording
 from gpt2lib.cuda.memory import Buffers, Tensors, allocate
 from gpt2lib.cuda.ops import Ops, VendorOps, choose_operations, own
-from gpt2lib.cuda.optimiser import AdamW, OptimiserState
 from gpt2lib.cuda.step import gpt2_backward, gpt2_forward, gpt2_update
 from gpt2lib.files import PathLike
+from gpt2lib.gpt2 import named_views, parameter_shapes, require_batch, total_size
+from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState
 from gpt2lib.modelfile import load_model, save_model
 
-PRECISIONS = {"fp32": np.dtype(np.float32), "bf16": bfloat16}
+PRECISIONS = ("fp32", "bf16")
 # A grid has at most 65,535 blocks along y and z.
 MAX_SEQUENCES, MAX_TOKENS = 65_535, 65_535 * 32
 
@@ -80,7 +78,7 @@ class GPT2:
         self.ops: Ops = own if self.ops_name == "own" else VendorOps(self.tf32)
         self.graphs, self._chosen_ops = graphs and not self.simulated, self.ops
         _require_channels(config, self.precision)
-        self._dtype = PRECISIONS[self.precision]
+        self._dtype = _dtype_of(self.precision)
         needed = memory.state_bytes(config, self._dtype, optimiser)
         if card and needed > device.free_memory():
             raise memory.model_too_large(config, needed, device.free_memory())
@@ -313,7 +311,7 @@ def rehearse(config: Config, B: int, T: int, **options: Any) -> None:
 
 
 def _require_channels(config: Config, precision: str) -> None:
-    most = 1024 * 16 // PRECISIONS[precision].itemsize  # one block holds a row of layer norm
+    most = 1024 * 16 // _dtype_of(precision).itemsize  # one block holds a row of layer norm
     if config.C % 8 or most < config.C:
         raise ValueError(
             f"the CUDA kernels need C to be a multiple of 8 and, in {precision}, at most {most}; "
@@ -327,3 +325,9 @@ def _require_grid(B: int, T: int) -> None:
             f"one pass takes at most {MAX_SEQUENCES:,} sequences and {MAX_TOKENS:,} tokens, "
             f"not B={B}, T={T}; accumulate the gradients of smaller batches"
         )
+
+
+def _dtype_of(precision: str) -> np.dtype:
+    import ml_dtypes  # slow to import, and launching one kernel should not wait for it
+
+    return np.dtype(ml_dtypes.bfloat16 if precision == "bf16" else np.float32)

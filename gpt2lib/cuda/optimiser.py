@@ -2,12 +2,12 @@
 """Launchers of the gradient's norm and of AdamW."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array, scratch, to_host
+from gpt2lib.arrays import Array, scratch, to_host
 from gpt2lib.cuda.launch import blocks_for, launch, packs_in
+from gpt2lib.interfaces import AdamW, OptimiserState
 
 NORM_BLOCKS = 1024  # the same on every card, and so is the order of the additions
 
@@ -17,24 +17,6 @@ def global_norm(x: Array) -> float:
     partials = scratch(x, (min(blocks_for(packs_in(x.size, x), 1024), NORM_BLOCKS),))
     launch("sum_of_squares", len(partials), 256, (partials, x, x.size))
     return math.sqrt(to_host(partials).sum(dtype=np.float64))
-
-
-class AdamW(NamedTuple):
-    lr: float
-    beta1: float
-    beta2: float
-    eps: float
-    weight_decay: float
-
-
-class OptimiserState(NamedTuple):
-    """Five flat arrays of one length. All but the weights are float32."""
-
-    weights: Array
-    masters: Array
-    m: Array
-    v: Array
-    grads: Array
 
 
 def adamw(

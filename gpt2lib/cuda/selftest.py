@@ -8,10 +8,10 @@ import numpy as np
 
 from gpt2lib import cpu
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.cuda import GPT2, to_host, vendor
 from gpt2lib.cuda.device import card
 from gpt2lib.debugstate import DebugState, load_debug_state
+from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpt2lib.modelfile import load_model
 from gpt2lib.paths import find
 from gpt2lib.test import DEBUG_STATE, locate, report

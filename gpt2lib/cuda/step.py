@@ -3,13 +3,13 @@
 
 import math
 
-from gpt2lib.announcing import BlockDone
+from gpt2lib.arrays import Array
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import Shapes, block_parameters, parameter_shapes, total_size
-from gpt2lib.cuda.arrays import Array
 from gpt2lib.cuda.memory import Buffers, Tensors
 from gpt2lib.cuda.ops import Ops
-from gpt2lib.cuda.optimiser import AdamW, OptimiserState, adamw, global_norm
+from gpt2lib.cuda.optimiser import adamw, global_norm
+from gpt2lib.gpt2 import DECAYED, Shapes, block_parameters, parameter_shapes, total_size
+from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState
 
 
 def block_forward(a: Tensors, p: Tensors, ops: Ops) -> None:
@@ -110,9 +110,6 @@ def gpt2_backward(
         block_backward(g, d, a, p, ops)
         block_done(layer)
     ops.encoder_backward(grads["wte"], grads["wpe"], d["stream"], *groups)
-
-
-DECAYED = ("wte", "wpe", "qkvw", "attprojw", "fcw", "fcprojw")
 
 
 def gpt2_update(

@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array, scratch
+from gpt2lib.arrays import Array, scratch
 from gpt2lib.cuda.launch import blocks_for, launch, product_sizes, require_tensor_core_operands
 from gpt2lib.cuda.matmul import layout
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array, is_bfloat16
+from gpt2lib.arrays import Array, is_bfloat16
 from gpt2lib.cuda.attention import head_size
 from gpt2lib.cuda.column_major import cublaslt_call
 from gpt2lib.cuda.launch import product_sizes

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpt2lib.data.random_guards import require_flat_array, require_generator_state
+from gpt2lib.data.guards import require_flat_array, require_generator_state
 from gpt2lib.jit import jit
 
 WORDS = 624

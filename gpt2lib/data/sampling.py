@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from gpt2lib.data.random_guards import require_logits, require_sampler_settings
+from gpt2lib.data.guards import require_logits, require_sampler_settings
 
 MASK64 = 0xFFFFFFFFFFFFFFFF
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from gpt2lib.cuda.arrays import Array
+from gpt2lib.arrays import Array
 from gpt2lib.distributed.meeting import Meeting, MeetingFailed
 
 

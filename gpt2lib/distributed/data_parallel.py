@@ -3,12 +3,12 @@
 
 from collections.abc import Callable
 
-from gpt2lib.cuda.arrays import Array
+from gpt2lib.arrays import Array
 from gpt2lib.data.loader import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.distributed.shards import Piece
-from gpt2lib.training.engine import Engine
+from gpt2lib.interfaces import Engine
 
 
 def average_gradients(grads: Array, communicator: Communicator) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import cupy
 from cupy.cuda import nccl
 
-from gpt2lib.cuda.arrays import Array
+from gpt2lib.arrays import Array
 from gpt2lib.distributed.joining import nccl_communicator
 from gpt2lib.distributed.meeting import Meeting, MeetingFailed
 from gpt2lib.distributed.placement import Placement

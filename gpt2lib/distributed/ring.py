@@ -1,7 +1,7 @@
 # Built from the notebook A4/01_collectives. Change it there, not here.
 """Collectives by hand: each rank talks only to its neighbours in a ring."""
 
-from gpt2lib.cuda.arrays import Array, scratch
+from gpt2lib.arrays import Array, scratch
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.shards import all_bounds
 

@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import OUTSIDE_THE_BLOCKS, parameter_shapes
+from gpt2lib.gpt2 import OUTSIDE_THE_BLOCKS, parameter_shapes
 
 
 def shard_bounds(n: int, rank: int, world_size: int) -> tuple[int, int]:

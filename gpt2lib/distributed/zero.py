@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array
-from gpt2lib.cuda.optimiser import AdamW, OptimiserState
-from gpt2lib.cuda.step import DECAYED
+from gpt2lib.arrays import Array
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.distributed.shards import Piece, shard_bounds
-from gpt2lib.training.engine import Engine
+from gpt2lib.gpt2 import DECAYED
+from gpt2lib.interfaces import AdamW, Engine, OptimiserState
 
 
 class Owned(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import to_host
+from gpt2lib.arrays import to_host
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
 from gpt2lib.training.agreement import on_every_rank
 from gpt2lib.training.durable import replace_file

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.announcing import BlockDone
+from gpt2lib.arrays import Array
 from gpt2lib.config import Config
 from gpt2lib.cuda import GPT2, to_host
-from gpt2lib.cuda.arrays import Array
 from gpt2lib.cuda.device import bf16_peak, card
-from gpt2lib.cuda.optimiser import AdamW, OptimiserState, adamw, global_norm
+from gpt2lib.cuda.optimiser import adamw, global_norm
+from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState
 
 
 class CudaEngine:

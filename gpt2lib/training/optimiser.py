@@ -5,14 +5,13 @@ from itertools import groupby
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array, beside
-from gpt2lib.cuda.optimiser import AdamW
+from gpt2lib.arrays import Array, beside
 from gpt2lib.distributed.communicator import Communicator, OneRank
 from gpt2lib.distributed.data_parallel import reduce_block
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.distributed.shards import pieces_of
 from gpt2lib.distributed.zero import Owned, RankState, owned_slices, sharded_norm, sharded_update
-from gpt2lib.training.engine import Engine
+from gpt2lib.interfaces import AdamW, Engine
 
 
 def _whole_tensors(owned: list[Owned]) -> list[Owned]:

@@ -1,7 +1,7 @@
 # Built from the notebook A5/02_checkpoints. Change it there, not here.
 """From a checkpoint's contents to a run that goes on as if it had never stopped."""
 
-from gpt2lib.cuda.arrays import beside
+from gpt2lib.arrays import beside
 from gpt2lib.training.run import Run
 from gpt2lib.training.statefile import RankState
 

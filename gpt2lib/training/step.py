@@ -3,8 +3,8 @@
 
 from typing import NamedTuple
 
-from gpt2lib.cuda.optimiser import AdamW
 from gpt2lib.distributed.data_parallel import accumulate
+from gpt2lib.interfaces import AdamW
 from gpt2lib.training.run import Run
 from gpt2lib.training.schedules import learning_rate
 from gpt2lib.training.stability import clip_scale, reason_to_skip

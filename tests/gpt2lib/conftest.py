@@ -15,9 +15,9 @@ import pytest
 
 from gpt2lib import train
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
-from gpt2lib.data.shards import write_shard
+from gpt2lib.data.loader import write_shard
 from gpt2lib.distributed.spawn import environment
+from gpt2lib.gpt2 import named_views, parameter_shapes, total_size
 from gpt2lib.modelfile import save_model
 
 

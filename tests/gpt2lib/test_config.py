@@ -1,7 +1,7 @@
 import pytest
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import parameter_shapes, total_size
+from gpt2lib.gpt2 import parameter_shapes, total_size
 
 
 @pytest.mark.parametrize("descriptor", ["d12", "gpt2:d12"])

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import parameter_shapes, total_size
 from gpt2lib.debugstate import DebugState, load_debug_state, save_debug_state
 from gpt2lib.files import pack_header
+from gpt2lib.gpt2 import parameter_shapes, total_size
 
 CONFIG = Config(P=6, V=7, L=1, NH=1, C=3, Vp=8)
 int32s = st.integers(-(2**31), 2**31 - 1)

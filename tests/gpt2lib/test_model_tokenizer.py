@@ -13,8 +13,8 @@ from safetensors.numpy import load_file, save_file
 
 from gpt2lib import export, generate, inputs, model_tokenizer
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.data import Tokenizer
+from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpt2lib.huggingface import byte_level, save_huggingface, tokenizer_for
 from gpt2lib.modelfile import load_model
 

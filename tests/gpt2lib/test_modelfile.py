@@ -7,10 +7,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpt2lib.bfloat16 import from_bfloat16, to_bfloat16
+from gpt2lib.arrays import from_bfloat16, to_bfloat16
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import parameter_shapes, total_size
 from gpt2lib.files import pack_header
+from gpt2lib.gpt2 import parameter_shapes, total_size
 from gpt2lib.modelfile import load_model, save_model
 
 sizes, versions = st.integers(1, 5), st.sampled_from([3, 5])

@@ -11,8 +11,8 @@ from gpt2course.lessons.common.oracle import Oracle, export_debug_state
 from gpt2lib import test as parity
 from gpt2lib.config import Config
 from gpt2lib.cpu import GPT2
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.debugstate import DebugState, load_debug_state, save_debug_state
+from gpt2lib.gpt2 import named_views, parameter_shapes
 
 CONFIG = Config(P=9, V=37, L=2, NH=3, C=12, Vp=40)
 

@@ -1,9 +1,8 @@
 import numpy as np
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import parameter_shapes, total_size
-from gpt2lib.modelfile import save_model
-from gpt2lib.weights import load_weights
+from gpt2lib.gpt2 import parameter_shapes, total_size
+from gpt2lib.modelfile import load_weights, save_model
 
 
 def test_a_saved_model_comes_back_as_named_tensors(tmp_path):

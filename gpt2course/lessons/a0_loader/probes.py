@@ -15,7 +15,7 @@ POSITIONS = "the list of the two positions after each call"
 
 def write(path: str, tokens: np.ndarray, stride: int) -> tuple[bool, np.ndarray]:
     """Whether the file was left open, and the tokens as they were left."""
-    from gpt2lib.data.shards import write_tokens
+    from gpt2lib.data.loader import write_tokens
 
     with open(path, "wb") as file:
         write_tokens(file, tokens[::stride])
@@ -23,7 +23,7 @@ def write(path: str, tokens: np.ndarray, stride: int) -> tuple[bool, np.ndarray]
 
 
 def read(path: str) -> dict[str, Any]:
-    from gpt2lib.data.shards import map_tokens
+    from gpt2lib.data.loader import map_tokens
 
     tokens = map_tokens(path)
     owner: Any = tokens

@@ -97,7 +97,7 @@ def train_bpe(trial: Trial) -> None:
     points=7,
     difficulty=2,
     minutes=15,
-    banned=["gpt2lib.data.long_words"],
+    banned=["gpt2lib.data.words.encode_long_word"],
     timed=True,
 )
 def encode_word(trial: Trial) -> None:

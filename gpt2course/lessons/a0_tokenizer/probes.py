@@ -13,7 +13,7 @@ def parse(raw: bytes) -> tuple[list[bytes], int, list[str]]:
 
 def encode_words(words: list[bytes], tokens: list[bytes], seconds: float) -> list[list[int]]:
     """Gives up once the CPU time is over, since a notebook is slow to stop it."""
-    from gpt2lib.data.bpe import encode_word
+    from gpt2lib.data.tokenizer import encode_word
 
     ids = {token: i for i, token in enumerate(tokens)}
     deadline = time.process_time() + seconds

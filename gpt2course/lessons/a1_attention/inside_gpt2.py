@@ -13,9 +13,13 @@ def look_inside(
     config: Any, params: dict[str, np.ndarray], ids: list[int], attend: Attend
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every block's `qkv`, as (L, T, 3C), and its attention weights, as (L, NH, T, T)."""
-    from gpt2lib.cpu.embedding import encoder_forward
-    from gpt2lib.cpu.layernorm import layernorm_forward
-    from gpt2lib.cpu.mlp import gelu_forward, matmul_forward, residual_forward
+    from gpt2lib.cpu.plain import (
+        encoder_forward,
+        gelu_forward,
+        layernorm_forward,
+        matmul_forward,
+        residual_forward,
+    )
 
     def apply(operation: Callable[..., None], x: np.ndarray, name: str, *more: Any) -> np.ndarray:
         weight, bias = params[f"{name}w"][layer], params[f"{name}b"][layer]

@@ -27,7 +27,7 @@ LOGIT_TOLERANCE, LOSS_TOLERANCE = 1e-2, 1e-3  # absolute; the first is llm.c's
 # These import the parameters' module, so an answer in it cannot import them.
 _BUILT_ON_THE_LAYOUT = (
     *WHOLE_MODELS,
-    *("gpt2lib.cpu.activations", "gpt2lib.huggingface", "gpt2lib.modelfile"),
+    *("gpt2lib.huggingface", "gpt2lib.modelfile"),
 )
 
 
@@ -36,7 +36,7 @@ _BUILT_ON_THE_LAYOUT = (
     points=6,
     difficulty=2,
     minutes=20,
-    banned=(*WHOLE_MODELS, "scipy.special", "sklearn", "gpt2lib.cpu.exp_kernels"),
+    banned=(*WHOLE_MODELS, "scipy.special", "sklearn"),
 )
 def crossentropy_forward(trial: Trial) -> None:
     """Probabilities and losses, finite for any logits"""
@@ -205,7 +205,7 @@ def named_views(trial: Trial) -> None:
                 )
 
 
-_FORWARD_BANNED = (*WHOLE_MODELS, "gpt2lib.cpu.backward")
+_FORWARD_BANNED = (*WHOLE_MODELS, "gpt2lib.gpt2.gpt2_backward")
 
 
 @check("A1.gpt2_forward", points=9, difficulty=3, minutes=35, banned=_FORWARD_BANNED)

@@ -13,6 +13,7 @@ Arrays = dict[str, np.ndarray]
 def watched_operations() -> tuple[ModuleType, set[str]]:
     """The plain operations, and a set that collects the names of those that get called."""
     from gpt2lib.cpu import plain
+    from gpt2lib.interfaces import OPERATIONS
 
     ops, called = ModuleType("ops"), set()
 
@@ -23,21 +24,21 @@ def watched_operations() -> tuple[ModuleType, set[str]]:
 
         return operation
 
-    for name in plain.__all__:
+    for name in OPERATIONS:
         setattr(ops, name, watch(name))
     return ops, called
 
 
 def shapes(sizes: dict[str, int]) -> Any:
     from gpt2lib.config import Config
-    from gpt2lib.cpu.parameters import parameter_shapes
+    from gpt2lib.gpt2 import parameter_shapes
 
     return parameter_shapes(Config(**sizes))
 
 
 def views(flat: np.ndarray, shapes: dict[str, tuple[int, ...]]) -> tuple[Any, Any]:
     """The tensors as they are returned, and again after the buffer has been zeroed."""
-    from gpt2lib.cpu.parameters import named_views
+    from gpt2lib.gpt2 import named_views
 
     tensors = named_views(flat, shapes)
     if not isinstance(tensors, dict):
@@ -49,7 +50,7 @@ def views(flat: np.ndarray, shapes: dict[str, tuple[int, ...]]) -> tuple[Any, An
 
 def forward(acts: Arrays, params: Arrays, tokens: np.ndarray) -> tuple[Arrays, Arrays, list[str]]:
     """The caller's activations and parameters afterwards, and the operations that were used."""
-    from gpt2lib.cpu.forward import gpt2_forward
+    from gpt2lib.gpt2 import gpt2_forward
 
     ops, called = watched_operations()
     gpt2_forward(dict(acts), dict(params), tokens, ops)
@@ -61,7 +62,7 @@ def _load_124M(folder: str) -> tuple[Any, Arrays]:
     from safetensors import safe_open
 
     from gpt2lib.config import Config
-    from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
+    from gpt2lib.gpt2 import named_views, parameter_shapes, total_size
     from gpt2lib.huggingface import _pairs
 
     config = Config.from_descriptor("d12")
@@ -81,8 +82,7 @@ def _load_124M(folder: str) -> tuple[Any, Arrays]:
 def pretrained(folder: str, tokens: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
     """The (B, T, V) logits and the mean loss of GPT-2 124M, which is in this folder."""
     from gpt2lib.cpu import plain
-    from gpt2lib.cpu.activations import activation_shapes, allocate
-    from gpt2lib.cpu.forward import gpt2_forward
+    from gpt2lib.gpt2 import activation_shapes, allocate, gpt2_forward
 
     config, params = _load_124M(folder)
     acts = allocate(activation_shapes(config, *tokens.shape))

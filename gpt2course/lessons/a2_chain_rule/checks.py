@@ -10,7 +10,6 @@ from gpt2course.checking.definition import check
 from gpt2course.checking.trial import Failed, Trial
 from gpt2course.lessons.a2_chain_rule import probes
 from gpt2course.lessons.common.backward_passes import (
-    KERNELS,
     accumulated,
     autograd,
     fast_enough,
@@ -23,7 +22,7 @@ PARAMETER = "A parameter's gradient adds up over all its uses."
 WHOLE_ARRAYS = "Work on whole arrays: a Python loop over the elements is far slower than numpy."
 
 
-@check("A2.residual_backward", points=4, difficulty=1, minutes=5, banned=KERNELS, timed=True)
+@check("A2.residual_backward", points=4, difficulty=1, minutes=5, timed=True)
 def residual_backward(trial: Trial) -> None:
     """The residual sum: one gradient accumulated, one overwritten"""
     shape = trial.sizes(3)
@@ -43,7 +42,7 @@ def residual_backward(trial: Trial) -> None:
     fast_enough(trial, (32, 512), at_scale, WHOLE_ARRAYS)
 
 
-@check("A2.gelu_backward", points=6, difficulty=2, minutes=10, banned=KERNELS, timed=True)
+@check("A2.gelu_backward", points=6, difficulty=2, minutes=10, timed=True)
 def gelu_backward(trial: Trial) -> None:
     """GELU's slope, times the upstream gradient"""
     B, T, N = trial.sizes(3, low=3)
@@ -92,7 +91,7 @@ def _gelu_case(trial: Trial, x: np.ndarray, rubbish: np.ndarray) -> None:
     overwritten(trial, "dx", got["dx"], rubbish, dx, mistakes)
 
 
-@check("A2.matmul_backward", points=8, difficulty=2, minutes=15, banned=KERNELS, timed=True)
+@check("A2.matmul_backward", points=8, difficulty=2, minutes=15, timed=True)
 def matmul_backward(trial: Trial) -> None:
     """A linear layer's input, weight and optional bias"""
     B, T, C, OC = trial.sizes(4)
@@ -158,7 +157,7 @@ def _matmul_case(trial: Trial, rubbish: np.ndarray, OC: int, bias: bool) -> None
         accumulated(trial, "dbias", got["dbias"], dbias, of_bias, PARAMETER, wrong_dbias)
 
 
-@check("A2.crossentropy_backward", points=7, difficulty=2, minutes=10, banned=KERNELS, timed=True)
+@check("A2.crossentropy_backward", points=7, difficulty=2, minutes=10, timed=True)
 def crossentropy_backward(trial: Trial) -> None:
     """Softmax and cross-entropy together: prediction minus truth"""
     B, T, V = trial.sizes(3, low=3)
@@ -230,7 +229,7 @@ def _crossentropy_case(trial: Trial, rubbish: np.ndarray, V: int, spread: float)
     overwritten(trial, "dlogits", got["dlogits"], rubbish, dlogits, mistakes)
 
 
-@check("A2.encoder_backward", points=7, difficulty=2, minutes=10, banned=KERNELS, timed=True)
+@check("A2.encoder_backward", points=7, difficulty=2, minutes=10, timed=True)
 def encoder_backward(trial: Trial) -> None:
     """Both embedding tables, with ids that repeat"""
     B, T, C = trial.sizes(3, low=3)

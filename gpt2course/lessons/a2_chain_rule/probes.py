@@ -5,10 +5,10 @@ from typing import Any
 
 
 def peak_bytes(name: str, arguments: list[Any]) -> int:
-    """The most memory that a function of gpt2lib.cpu.gradients holds during one call."""
-    from gpt2lib.cpu import gradients
+    """The most memory that a function of gpt2lib.cpu.plain holds during one call."""
+    from gpt2lib.cpu import plain
 
-    function = getattr(gradients, name)
+    function = getattr(plain, name)
     function(*arguments)  # so that imports and compilation are not counted
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()

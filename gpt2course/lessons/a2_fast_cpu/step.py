@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import (
-    Tensors,
-    block_parameters,
-    named_views,
-    parameter_shapes,
-    total_size,
-)
+from gpt2lib.gpt2 import Tensors, block_parameters, named_views, parameter_shapes, total_size
 
 
 def recorded() -> dict[str, Any]:

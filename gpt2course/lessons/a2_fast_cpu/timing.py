@@ -5,8 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
+
+from gpt2course.lessons.common.lab_bench import replaced
 
 
 def best_time(function: Callable[..., object], *arguments: object, repeats: int = 5) -> float:
@@ -43,7 +44,7 @@ def profile(step: Callable[[], float], model: Any = None, repeats: int = 3) -> P
     if model is not None:
         ops = model.ops
         names = [name for name in vars(ops) if name.endswith(("_forward", "_backward", "_update"))]
-        model.ops = SimpleNamespace(**{name: timed(name, getattr(ops, name)) for name in names})
+        model.ops = replaced(ops, **{name: timed(name, getattr(ops, name)) for name in names})
     try:
         rounds = []
         for _ in range(repeats):

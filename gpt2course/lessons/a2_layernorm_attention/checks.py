@@ -15,7 +15,6 @@ from gpt2course.lessons.a2_layernorm_attention.wrong_gradients import (
     wrong_gradients,
 )
 from gpt2course.lessons.common.backward_passes import (
-    KERNELS,
     accumulated,
     autograd,
     fast_enough,
@@ -25,7 +24,7 @@ from gpt2course.lessons.common.backward_passes import (
 EPS = 1e-5
 
 
-@check("A2.layernorm_backward", points=11, difficulty=3, minutes=25, banned=KERNELS, timed=True)
+@check("A2.layernorm_backward", points=11, difficulty=3, minutes=25, timed=True)
 def layernorm_backward(trial: Trial) -> None:
     """Layer norm's three routes, its gain and its bias"""
     B, T, C = trial.sizes(3, low=3)
@@ -134,7 +133,7 @@ def _layernorm_case(trial: Trial, x: np.ndarray) -> None:
     accumulated(trial, "dx", got["dx"], dx, of_x, stream, mistakes)
 
 
-@check("A2.softmax_backward", points=5, difficulty=2, minutes=10, banned=KERNELS, timed=True)
+@check("A2.softmax_backward", points=5, difficulty=2, minutes=10, timed=True)
 def softmax_backward(trial: Trial) -> None:
     """Softmax alone, for any upstream gradient"""
     B, NH, T, N = trial.sizes(4, low=3)
@@ -187,7 +186,7 @@ def _softmax_case(trial: Trial, x: np.ndarray) -> None:
     trial.close("dx", got, dx, mistakes)
 
 
-@check("A2.attention_backward", points=12, difficulty=3, minutes=30, banned=KERNELS, timed=True)
+@check("A2.attention_backward", points=12, difficulty=3, minutes=30, timed=True)
 def attention_backward(trial: Trial) -> None:
     """Queries, keys and values, in every head"""
     T, HS = trial.sizes(2, low=5)

@@ -110,6 +110,17 @@ def _backward_case(trial: Trial, sizes: dict[str, int], B: int, T: int) -> None:
     if not any(op == "matmul_backward" for op, _ in got["calls"]):
         mistake = "Call the operations through `ops`, so that faster ones can be swapped in."
         trial.fail("the gradients are right, but it does not use `ops`", mistake=mistake)
+    _check_announcements(trial, got["announced"], got["too_early"], sizes["L"])
+
+
+def _check_announcements(trial: Trial, announced: list[int], too_early: list[int], L: int) -> None:
+    """A pass may keep silent, since the model then announces for it. What it says must be true."""
+    if too_early:
+        mistake = "A trainer sends a block's gradients at once, so announce it after its last call."
+        trial.fail(f"block {too_early[0]}'s gradients changed after `block_done`", mistake=mistake)
+    if len(set(announced) & set(range(L))) != len(announced):
+        mistake = "Announce each block once, by its number, from 0 to L − 1."
+        trial.fail(f"`block_done` was told {announced}", mistake=mistake)
 
 
 def _last_first(L: int) -> Iterator[tuple[str, tuple[int, ...]]]:

@@ -8,6 +8,7 @@ ENCODER = 'ops.encoder_backward(grads["wte"]'
 CLASSIFIER = 'dln, grads["wte"], None'
 MLP_RESIDUAL = "ops.residual_backward(dmiddle, dbranch, dout)"
 ATTENTION_RESIDUAL = "ops.residual_backward(dx, dbranch, dmiddle)"
+DONE = "ops.block_done(layer)"
 FIRST_MEAN = "m[...] = beta1 * m + (1 - beta1) * grads"
 DECAY = " + weight_decay * params)"
 DRAW = "rng.normal(matrix.size, std=std)"
@@ -41,6 +42,8 @@ MISTAKES = [
     (BACKWARD, "wrong shape", ['a["ln2"], p["fcw"]', 'a["ln2"], params["fcw"]']),
     (BACKWARD, "changed its input", ["gelu_backward(dfch,", 'gelu_backward(a["fch"],']),
     (BACKWARD, "not use `ops`", [CLEAR, f"{CLEAR}; from gpt2lib.cpu import plain as ops"]),
+    (BACKWARD, "after its last call", [DONE, "pass", MLP_RESIDUAL, f"{DONE}; {MLP_RESIDUAL}"]),
+    (BACKWARD, "each block once", [DONE, f"{DONE}; {DONE}"]),
     (BACKWARD, "ruled out", [CLEAR, "from gpt2lib.cpu import GPT2"]),
     (REAL, "ruled out", [CLEAR, "from gpt2lib.cpu.model import GPT2"]),
     (ADAMW, "`m` is as it was", ["m[...] =", "m ="]),
@@ -83,6 +86,7 @@ MISTAKES = [
 ]
 
 OTHER_RIGHT_ANSWERS = [
+    (BACKWARD, [DONE, "pass"]),
     (BACKWARD, [CLEAR, "dstream = np.zeros_like(stream)"]),
     (BACKWARD, ["(dfch, dgelu, a", "(dx=dfch, dout=dgelu, x=a"]),
     (

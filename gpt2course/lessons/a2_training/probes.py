@@ -1,6 +1,8 @@
 """Probes for A2/03_training."""
 
+import copy
 import inspect
+import operator
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -19,6 +21,8 @@ def _place(array: np.ndarray) -> tuple[int, tuple[int, ...]]:
 
 def _recording(ops: ModuleType, owners: Mapping[str, Tensors], calls: list[Call]) -> ModuleType:
     """The same operations, noting which tensors each call was given."""
+    from gpt2lib.interfaces import OPERATIONS
+
     names = {}
     for owner, tensors in owners.items():
         for name, tensor in tensors.items():
@@ -42,7 +46,7 @@ def _recording(ops: ModuleType, owners: Mapping[str, Tensors], calls: list[Call]
         return recorded
 
     recording = ModuleType("ops")
-    vars(recording).update({name: wrap(name) for name in ops.__all__})
+    vars(recording).update({name: wrap(name) for name in OPERATIONS})
     return recording
 
 
@@ -52,9 +56,14 @@ def backward(
     """One forward and one backward pass: the gradients, the calls made, and any input altered."""
     from gpt2lib.config import Config
     from gpt2lib.cpu import plain
-    from gpt2lib.cpu.activations import activation_shapes, allocate
-    from gpt2lib.cpu.backward import gpt2_backward, scratch_shapes
-    from gpt2lib.cpu.forward import gpt2_forward
+    from gpt2lib.gpt2 import (
+        activation_shapes,
+        allocate,
+        block_parameters,
+        gpt2_backward,
+        gpt2_forward,
+        scratch_shapes,
+    )
 
     config = Config(**sizes)
     acts = allocate(activation_shapes(config, *tokens.shape))
@@ -69,19 +78,30 @@ def backward(
     calls: list[Call] = []
     owners = {"grads": grads, "dacts": dacts, "acts": acts, "params": params}
     ops = _recording(plain, owners, calls)
+    announced: list[tuple[int, Tensors]] = []
+
+    def block_done(layer: int) -> None:
+        announced.append((operator.index(layer), copy.deepcopy(block_parameters(grads, layer))))
+
+    vars(ops)["block_done"] = block_done
     # Copies of the dictionaries: as in the model, only what is written into the arrays counts.
     gpt2_backward(dict(grads), dict(dacts), dict(acts), dict(params), tokens, ops)
     changed = [name for name, tensor in inputs.items() if tensor.tobytes() != before[name]]
     wiped = not dacts["logits"].any()
-    return {"grads": grads, "calls": calls, "changed": changed, "dlogits_wiped": wiped}
+    early = [
+        layer
+        for layer, then in announced
+        if any(then[name].tobytes() != grads[name][layer].tobytes() for name in then)
+    ]
+    blocks = {"announced": [layer for layer, _ in announced], "too_early": early}
+    return {"grads": grads, "calls": calls, "changed": changed, "dlogits_wiped": wiped} | blocks
 
 
 def initialised(sizes: dict[str, int], seed: int) -> Tensors:
     """What `initialise` leaves in a buffer that starts as NaN."""
     from gpt2lib.config import Config
-    from gpt2lib.cpu.initialisation import initialise
-    from gpt2lib.cpu.parameters import named_views, parameter_shapes, total_size
     from gpt2lib.data.mt19937 import MT19937
+    from gpt2lib.gpt2 import initialise, named_views, parameter_shapes, total_size
 
     config = Config(**sizes)
     shapes = parameter_shapes(config)

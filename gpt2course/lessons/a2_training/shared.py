@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 # Each of these already does the work of the notebook's exercises.
 SHORT_CUTS = (
-    "gpt2lib.cpu.kernels",
-    "gpt2lib.cpu.exp_kernels",
+    "gpt2lib.architecture",
     "gpt2lib.cpu.model",
     "gpt2lib.cpu.GPT2",
     "gpt2lib.test",

@@ -21,7 +21,7 @@ from gpt2course.course.figure_style import (
 from gpt2course.course.recordings import Results, Run
 from gpt2course.lessons.common.diagram import arrow, box, label, sheet, table
 from gpt2course.lessons.common.gpu_figures import bandwidth
-from gpt2lib.bfloat16 import from_bfloat16, to_bfloat16
+from gpt2lib.arrays import from_bfloat16, to_bfloat16
 
 WARP = 32
 CODE: dict[str, Any] = {"family": "monospace", "fontsize": 11}

@@ -27,7 +27,7 @@ def library_product(
     a: np.ndarray, b: np.ndarray, a_transposed: bool, b_transposed: bool, shape: list[int]
 ) -> np.ndarray:
     """The float32 product, by cuBLASLt on the GPU."""
-    from gpt2lib.cuda.arrays import to_device, to_host
+    from gpt2lib.arrays import to_device, to_host
     from gpt2lib.cuda.vendor import matmul_cublaslt
 
     out = to_device(np.zeros(shape, np.float32))

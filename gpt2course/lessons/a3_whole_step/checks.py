@@ -20,7 +20,11 @@ from gpt2course.lessons.common.small_gpt2 import PASS_TOLERANCE, Arrays, Sizes
 # Each of these already holds a finished pass or update.
 SHORT_CUTS = (
     *("gpt2lib.cuda.GPT2", "gpt2lib.cuda.model", "gpt2lib.cuda.selftest"),
-    *("gpt2lib.cpu.GPT2", "gpt2lib.cpu.model", "gpt2lib.cpu.forward", "gpt2lib.cpu.backward"),
+    *(
+        "gpt2lib.cpu.GPT2",
+        "gpt2lib.cpu.model",
+    ),
+    *("gpt2lib.gpt2.gpt2_forward", "gpt2lib.gpt2.gpt2_backward"),
     *("gpt2lib.test", "gpt2lib.train", "gpt2lib.training"),
 )
 MATRICES = ("wte", "wpe", "qkvw", "attprojw", "fcw", "fcprojw")

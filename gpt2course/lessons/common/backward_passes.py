@@ -8,9 +8,6 @@ import torch
 
 from gpt2course.checking.trial import Mistakes, Trial
 
-# The compiled kernels of A2/04_fast_cpu compute these same gradients.
-KERNELS = ("gpt2lib.cpu.kernels", "gpt2lib.cpu.exp_kernels")
-
 SECONDS_AT_SCALE = 5
 
 

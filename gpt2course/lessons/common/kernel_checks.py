@@ -14,7 +14,7 @@ from gpt2course.checking.trial import FLOAT32_TOLERANCE, Mistakes, Trial, Writte
 from gpt2course.course.recordings import Measurement, Run
 from gpt2course.errors import CourseError
 from gpt2course.lessons.common.probes import kernels as probes
-from gpt2lib.bfloat16 import from_bfloat16, to_bfloat16
+from gpt2lib.arrays import from_bfloat16, to_bfloat16
 from ptxsim import Counts
 
 # Rounding to bf16's 8 significant bits changes a number by at most this share.

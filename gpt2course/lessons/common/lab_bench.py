@@ -1,25 +1,25 @@
 """What the labs on the CPU share: a tiny GPT-2 whose operations can be swapped, and its text."""
 
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import SimpleNamespace
+from typing import cast
 
 import numpy as np
 
 from gpt2course import data
 from gpt2lib.config import Config
 from gpt2lib.cpu import GPT2
+from gpt2lib.interfaces import Ops
 
 Batch = tuple[np.ndarray, np.ndarray]
 Operation = Callable[..., None]
 
 
-def replaced(ops: ModuleType, **operations: Operation) -> ModuleType:
+def replaced(ops: Ops, **operations: Operation) -> Ops:
     """A new set of operations. The library's own stays as it is."""
     if unknown := operations.keys() - vars(ops).keys():
         raise ValueError(f"there is no operation called {', '.join(sorted(unknown))}")
-    changed = ModuleType(ops.__name__)
-    vars(changed).update(vars(ops), **operations)
-    return changed
+    return cast(Ops, SimpleNamespace(**vars(ops) | operations))
 
 
 def tiny_model(config: Config, **operations: Operation) -> GPT2:

@@ -96,12 +96,19 @@ class Oracle:
     ) -> list[float]:
         """The loss before each AdamW step on one batch, training a copy of the weights.
 
-        The defaults are those of llm.c's CPU test.
+        The defaults are those of llm.c's CPU test. Gains and biases do not decay.
         """
         weights = {name: tensor.clone().requires_grad_() for name, tensor in self.weights.items()}
-        optimizer = torch.optim.AdamW(
-            weights.values(), lr, (beta1, beta2), eps, weight_decay, fused=True
-        )
+        groups = [
+            {
+                "params": [tensor],
+                "weight_decay": 0.0
+                if name.startswith("ln") or name.endswith("b")
+                else weight_decay,
+            }
+            for name, tensor in weights.items()
+        ]
+        optimizer = torch.optim.AdamW(groups, lr, (beta1, beta2), eps, fused=True)
         losses = []
         for _ in range(steps):
             optimizer.zero_grad()

@@ -17,6 +17,7 @@ PASS_TOLERANCE = 10 * FLOAT32_TOLERANCE
 
 # Whatever holds a finished forward pass.
 WHOLE_MODELS = (
+    "gpt2lib.architecture",
     "gpt2lib.cpu.GPT2",
     "gpt2lib.cpu.model",
     "gpt2lib.cpu.generation",

@@ -52,7 +52,7 @@ def losses() -> np.ndarray:
 
 def launch_once(kernel: str, x: Any) -> Launch:
     """Sum x from zeroed memory: on the GPU for a CuPy array, and on ptxsim for a numpy one."""
-    from gpt2lib.cuda.arrays import beside, to_host
+    from gpt2lib.arrays import beside, to_host
     from gpt2lib.cuda.launch import launch
 
     _require_known(kernel)
@@ -91,7 +91,7 @@ def repeat(kernel: str, x: Any, where: str, launches: int = LAUNCHES) -> Repeats
 
 def run_here(kernel: str) -> Repeats:
     from gpt2course.lessons.common.gpu.timing import card_name
-    from gpt2lib.cuda.arrays import to_device
+    from gpt2lib.arrays import to_device
 
     return repeat(kernel, to_device(losses()), f"{card_name()}, measured here")
 

@@ -47,6 +47,13 @@ def test_no_ban_names_what_has_moved_away():
     assert [ban for ban in bans if ban.startswith("gpt2lib.") and not exists(ban)] == []
 
 
+def test_a_cell_begun_on_a_released_stub_runs_without_the_import_that_it_had():
+    cell = "def gpt2_forward(ops: ModuleType): ..."
+    exec(migrate(cell), {})
+    stored = f"from types import ModuleType\n{cell}"
+    assert migrate(stored) == stored
+
+
 @pytest.fixture
 def toy_table(monkeypatch):
     python = {
@@ -55,7 +62,7 @@ def toy_table(monkeypatch):
         "gpt2lib.older": "gpt2lib.old",
     }
     cuda = {"a.cuh": "b.cuh", "b.cuh": "c.cuh", "inlined.cuh": ""}
-    monkeypatch.setattr(moved, "table", lambda: {"python": python, "cuda": cuda})
+    monkeypatch.setattr(moved, "table", lambda: {"python": python, "cuda": cuda, "annotations": {}})
 
 
 @pytest.mark.parametrize(

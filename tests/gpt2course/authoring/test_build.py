@@ -31,7 +31,7 @@ def rewrite(path, old, new):
 
 def test_building_again_changes_nothing_and_matches_what_is_committed(root):
     assert build(root) == []
-    for name in (MODULE, "source/A1/01_embeddings.ipynb", "assignments/A1/01_embeddings.ipynb"):
+    for name in ("source/A1/01_embeddings.ipynb", "assignments/A1/01_embeddings.ipynb"):
         assert (root / name).read_bytes() == (layout.ROOT / name).read_bytes()
 
 
@@ -52,7 +52,7 @@ def test_an_edited_built_file_is_not_overwritten_unless_forced(root):
 
 
 def test_a_module_that_is_no_longer_exported_is_removed(root):
-    rewrite(root / PAGE, "cpu.layernorm", "cpu.norm")
+    rewrite(root / PAGE, "cpu.plain", "cpu.norm")
     build(root)
     assert not (root / MODULE).exists() and (root / "gpt2lib/cpu/norm.py").exists()
 

@@ -14,7 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 from gpt2course.own import preparing, reading, vocabulary
 from gpt2course.own.folders import load_data
 from gpt2lib.data import Tokenizer
-from gpt2lib.data.shards import read_shard
+from gpt2lib.data.loader import read_shard
 
 
 def binaries(folder):

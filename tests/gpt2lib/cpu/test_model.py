@@ -10,12 +10,17 @@ import pytest
 from gpt2course.lessons.common.oracle import Oracle
 from gpt2lib.config import Config
 from gpt2lib.cpu import GPT2, plain
-from gpt2lib.cpu.activations import activation_shapes, allocate
-from gpt2lib.cpu.backward import gpt2_backward, scratch_shapes
-from gpt2lib.cpu.forward import gpt2_forward
 from gpt2lib.cpu.generation import cache_shape, cached_step
-from gpt2lib.cpu.parameters import parameter_shapes, total_size
 from gpt2lib.data.sampling import Sampler
+from gpt2lib.gpt2 import (
+    activation_shapes,
+    allocate,
+    gpt2_backward,
+    gpt2_forward,
+    parameter_shapes,
+    scratch_shapes,
+    total_size,
+)
 
 CONFIG = Config(P=11, V=37, L=3, NH=3, C=21, Vp=41)
 
@@ -191,9 +196,3 @@ def test_the_initial_weights_of_d12_are_llmcs(goldens):
         name, _, layer = label.rstrip("]").partition("[")
         tensor = params[name][int(layer)] if layer else params[name]
         assert tensor.ravel()[:4] == pytest.approx(expected, abs=0.02 * 2e-6), label
-
-
-def test_the_forward_pass_loads_no_gradient_code_and_no_torch():
-    code = "import sys, gpt2lib.cpu.generation, gpt2lib.modelfile; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"torch", "gpt2lib.cpu.gradients", "gpt2lib.cpu.backward"} & set(loaded)

@@ -8,8 +8,8 @@ import torch
 from torch.nn import functional as F
 
 from gpt2lib.cpu import fast, plain
-from gpt2lib.cpu.attention import softmax
-from gpt2lib.cpu.attention_gradient import softmax_backward
+from gpt2lib.cpu.plain import softmax, softmax_backward
+from gpt2lib.interfaces import OPERATIONS
 
 SHAPES = [(1, 1, 1), (1, 1, 6), (3, 5, 21), (2, 37, 135)]  # B, T, C
 
@@ -49,7 +49,7 @@ def leaves(*arrays):
 
 
 def test_both_sets_have_the_same_signatures():
-    for name in plain.__all__:
+    for name in OPERATIONS:
         assert inspect.signature(getattr(fast, name)) == inspect.signature(getattr(plain, name))
 
 

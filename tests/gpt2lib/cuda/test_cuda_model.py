@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 from gpt2lib import cpu, cuda
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import block_parameters
 from gpt2lib.cuda import memory, vendor
-from gpt2lib.cuda.arrays import bfloat16
 from gpt2lib.cuda.device import Card, choose_precision
 from gpt2lib.cuda.ops import choose_operations
+from gpt2lib.gpt2 import block_parameters
 
 SMALL = Config(P=9, V=21, L=2, NH=2, C=24, Vp=21)
 FLASH = Config(P=70, V=45, L=1, NH=1, C=64, Vp=48)  # bf16 takes the tensor cores, with T > 64

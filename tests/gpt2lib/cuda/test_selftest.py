@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from gpt2lib import test as parity
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
 from gpt2lib.cuda import GPT2, selftest, sources
 from gpt2lib.cuda.device import Card
 from gpt2lib.debugstate import save_debug_state
+from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpt2lib.modelfile import save_model
 
 H100, T4 = Card("H100", (9, 0), 80 << 30), Card("T4", (7, 5), 16 << 30)

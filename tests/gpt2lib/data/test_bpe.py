@@ -4,8 +4,8 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpt2lib.data.bpe import encode_word, merge_pair, single_bytes, train_bpe
-from gpt2lib.data.long_words import encode_long_word
+from gpt2lib.data.tokenizer import encode_word, merge_pair, single_bytes, train_bpe
+from gpt2lib.data.words import encode_long_word
 
 words = st.text("abc", min_size=1, max_size=30).map(str.encode)
 corpora = st.dictionaries(words, st.integers(1, 5), max_size=8)

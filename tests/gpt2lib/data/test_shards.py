@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpt2lib.data import read_shard, write_shard
-from gpt2lib.data.shards import find_shards
+from gpt2lib.data.loader import find_shards
 
 token_lists = st.lists(st.integers(0, 65535), max_size=50)
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from gpt2lib.architecture import RUN, ThreadedMT19937
 from gpt2lib.data import MT19937
-from gpt2lib.data.threaded_normals import RUN, ThreadedMT19937
 
 
 @pytest.mark.parametrize("n", [7, 2 * RUN, 3 * RUN + 5, 4 * RUN - 1])

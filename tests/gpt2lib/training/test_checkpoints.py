@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gpt2lib.config import Config
-from gpt2lib.data.shards import write_shard
+from gpt2lib.data.loader import write_shard
 from gpt2lib.training.statefile import read_state, write_state
 
 FILES = ("model_00000006.bin", "state_00000006_00000.bin", "extra_00000006.json")

@@ -105,9 +105,11 @@ def update(
     bf16: bool,
 ) -> tuple[Any, Tensors]:
     """What `gpt2_update` returns, and the five arrays as it leaves them."""
-    from gpt2lib.cuda.arrays import bfloat16, to_host
-    from gpt2lib.cuda.optimiser import AdamW, OptimiserState
+    from ml_dtypes import bfloat16
+
+    from gpt2lib.arrays import to_host
     from gpt2lib.cuda.step import gpt2_update
+    from gpt2lib.interfaces import AdamW, OptimiserState
 
     weights = arrays["masters"].astype(bfloat16) if bf16 else arrays["masters"]
     state = OptimiserState(weights, **arrays)

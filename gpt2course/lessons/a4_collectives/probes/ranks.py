@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpt2course.lessons.a4_collectives.probes.timing import placed
-from gpt2lib.cuda.arrays import Array, scratch, to_host
+from gpt2lib.arrays import Array, scratch, to_host
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.distributed.ring import ring_all_reduce, ring_reduce_scatter

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array, on_gpu, to_device
+from gpt2lib.arrays import Array, on_gpu, to_device
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
 

@@ -11,17 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from gpt2lib.arrays import to_host
 from gpt2lib.config import Config
-from gpt2lib.cuda.arrays import to_host
-from gpt2lib.cuda.optimiser import AdamW, OptimiserState
-from gpt2lib.data.loader import DataLoader
-from gpt2lib.data.shards import write_shard
+from gpt2lib.cpu.model import CpuEngine
+from gpt2lib.data.loader import DataLoader, write_shard
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.data_parallel import Reduce, accumulate, average_gradients, reduce_block
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.distributed.shards import pieces_of
-from gpt2lib.training.cpu_engine import CpuEngine
-from gpt2lib.training.engine import Engine
+from gpt2lib.interfaces import AdamW, Engine, OptimiserState
 
 Job = dict[str, Any]
 SETTINGS = AdamW(lr=1e-3, beta1=0.9, beta2=0.95, eps=1e-8, weight_decay=0.0)

@@ -78,9 +78,9 @@ def update(
     grad_scale: float,
 ) -> list[dict[str, Any]]:
     """What each rank holds after the update, and how it used the communicator."""
-    from gpt2lib.cuda.optimiser import AdamW
     from gpt2lib.distributed.shards import Piece
     from gpt2lib.distributed.zero import Owned, RankState, sharded_update
+    from gpt2lib.interfaces import AdamW
 
     def work(me: ThreadRank) -> dict[str, Any]:
         engine: Any = _Engine(weights.copy(), rounding)

@@ -58,7 +58,7 @@ def restore(
     pattern: str, B: int, T: int, saved: dict[str, Any], windows: dict[str, list[float]], gpu: bool
 ) -> dict[str, Any]:
     """What a fresh run holds after the restore. On the "GPU" it keeps masters of its own."""
-    from gpt2lib.cuda import arrays
+    from gpt2lib import arrays
     from gpt2lib.data import DataLoader
     from gpt2lib.training.resume import restore_state
     from gpt2lib.training.statefile import RankState

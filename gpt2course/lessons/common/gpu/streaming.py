@@ -141,7 +141,8 @@ def classifier() -> Iterator[Measurement]:
 
 def optimiser() -> Iterator[Measurement]:
     from gpt2lib.cuda.launch import launch
-    from gpt2lib.cuda.optimiser import NORM_BLOCKS, AdamW, OptimiserState, adamw
+    from gpt2lib.cuda.optimiser import NORM_BLOCKS, adamw
+    from gpt2lib.interfaces import AdamW, OptimiserState
 
     n = fitting(PARAMETERS, 20)
     masters, m, v, grads = (normal(n, dtype=np.float32) for _ in range(4))

@@ -60,8 +60,10 @@ def run(
     narrow: list[str],
 ) -> dict[str, Any]:
     """Call a kernel, or with no `launch` the launcher "module.function". `narrow` become bf16."""
+    from ml_dtypes import bfloat16
+
     import ptxsim
-    from gpt2lib.cuda.arrays import bfloat16, to_device, to_host
+    from gpt2lib.arrays import to_device, to_host
     from gpt2lib.cuda.launch import watch
 
     def upper_half(values: np.ndarray) -> np.ndarray:  # unlike a cast, it keeps a NaN's bits

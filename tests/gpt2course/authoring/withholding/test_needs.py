@@ -15,11 +15,11 @@ from gpt2course.course import catalog
 from gpt2course.grading.own_work import OwnWorkGrader
 from gpt2course.workspace.commands import start
 from gpt2course.workspace.store import Workspace
-from gpt2lib import weights
+from gpt2lib import modelfile
 from gpt2lib.config import Config
-from gpt2lib.cpu.parameters import parameter_shapes, total_size
 from gpt2lib.data import write_shard
 from gpt2lib.distributed.spawn import run_job
+from gpt2lib.gpt2 import parameter_shapes, total_size
 from gpt2lib.huggingface import save_huggingface
 from gpt2lib.withheld import withheld
 
@@ -96,8 +96,8 @@ def test_the_weights_can_be_looked_at_before_their_buffer_is_written(tmp_path, m
     config = Config(P=5, V=7, L=2, NH=3, C=6, Vp=128)
     flat = np.arange(total_size(parameter_shapes(config)), dtype=np.float32)
     save_huggingface(tmp_path, config, flat)
-    _, usual = weights.load_weights(tmp_path)
-    monkeypatch.setattr(weights, "named_views", withheld("A1.named_views")(lambda: None))
-    loaded, stacked = weights.load_weights(tmp_path)
+    _, usual = modelfile.load_weights(tmp_path)
+    monkeypatch.setattr(modelfile, "named_views", withheld("A1.named_views")(lambda: None))
+    loaded, stacked = modelfile.load_weights(tmp_path)
     assert loaded == config
     np.testing.assert_equal(stacked, usual)

@@ -1,4 +1,4 @@
-"""The arrays that kernels take: CuPy's, which live on the GPU, or numpy's, which go to ptxsim."""
+"""Arrays on either device, numpy's or CuPy's, and bfloat16, which numpy lacks."""
 
 from typing import Any, TypeAlias
 
@@ -6,16 +6,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 Array: TypeAlias = Any  # numpy.ndarray or cupy.ndarray; CuPy need not be installed
-bfloat16: np.dtype
-
-
-def __getattr__(name: str) -> np.dtype:
-    # Importing ml_dtypes takes most of a second, which ranks on the CPU need not pay.
-    if name == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def is_bfloat16(array: Array) -> bool:
@@ -51,3 +41,18 @@ def scratch(other: Array, shape: tuple[int, ...], dtype: DTypeLike = np.float32)
 
         return cupy.empty(shape, dtype)
     return np.full_like(other, np.nan, dtype, order="C", shape=shape)
+
+
+def from_bfloat16(bits: np.ndarray) -> np.ndarray:
+    """The float32 values of these uint16 bit patterns, each the upper half of a float32; exact."""
+    wide = bits.astype(np.uint32)
+    wide <<= 16
+    return wide.view(np.float32)
+
+
+def to_bfloat16(values: np.ndarray) -> np.ndarray:
+    """The uint16 bit patterns nearest to these float32 values; a tie goes to the even one."""
+    bits = values.view(np.uint32)
+    rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
+    # Rounding could carry a NaN's payload into infinity, or round past it to zero.
+    return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16)
