@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.inputs import ModelTokenizer
-from gpt2lib.training.engine import Engine
+from gpt2lib.interfaces import Engine
 from gpt2lib.training.flags import Settings
 from gpt2lib.training.hellaswag import Example
 from gpt2lib.training.optimiser import Optimiser

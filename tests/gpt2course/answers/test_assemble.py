@@ -74,7 +74,7 @@ from gpt2lib.cpu.mlp import GELU_CUBIC, GELU_SCALE as scale
 from gpt2lib.cpu.attention_gradient import softmax_backward as later
 TWICE = 2 * scale
 def gelu_backward():
-    return gpt2lib.cpu.layernorm.EPS, mlp.GELU_CUBIC == GELU_CUBIC, TWICE / scale, later.__name__
+    return gpt2lib.cpu.plain.EPS, mlp.GELU_CUBIC == GELU_CUBIC, TWICE / scale, later.__name__
 """
     write_library(tmp_path / "gpt2lib", assemble(COURSE, {"A2.gelu_backward": migrate(stored)}))
     with in_process(tmp_path):

@@ -11,7 +11,7 @@ from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.errors import CourseError
 
 PAGE = "book/A1/01_embeddings.md"
-MODULE = "gpt2lib/cpu/layernorm.py"
+MODULE = "gpt2lib/cpu/plain.py"
 
 
 @pytest.fixture
