@@ -32,7 +32,7 @@ class Architecture:
     scratch_shapes: Callable[[Config, int, int], Shapes]
     backward: Callable[[Tensors, Tensors, Tensors, Tensors, np.ndarray, Ops], None]
     recomputed: Sequence[Collection[str]]
-    recompute: Callable[[str, int, Tensors, Tensors, Ops], np.ndarray]
+    recompute: Callable[[Tensors, Tensors, Ops, str, int, np.ndarray], None]
 
     def layout(self, shapes: Shapes) -> dict[str, Parameter]:
         """Where tensors of these shapes lie in a flat buffer, and how each is treated."""

@@ -230,9 +230,10 @@ def gpt2_backward(
 RECOMPUTED = ((), ("fch_gelu",), ("fch_gelu", "ln1", "ln2"))  # at levels 0, 1 and 2
 
 
-def recompute(name: str, layer: int, acts: Tensors, params: Tensors, ops: Ops) -> np.ndarray:
-    """A new array with one block's slice of an activation that was not kept."""
-    out = np.empty_like(acts[name][layer])
+def recompute(
+    acts: Tensors, params: Tensors, ops: Ops, name: str, layer: int, out: np.ndarray
+) -> None:
+    """Fill `out` with one block's slice of an activation that was not kept."""
     if name == "fch_gelu":
         ops.gelu_forward(out, acts["fch"][layer])
     else:
@@ -240,7 +241,6 @@ def recompute(name: str, layer: int, acts: Tensors, params: Tensors, ops: Ops) -
         statistics = acts[f"{name}_mean"][layer], acts[f"{name}_rstd"][layer]
         gain, bias = params[f"{name}w"][layer], params[f"{name}b"][layer]
         ops.layernorm_forward(out, *statistics, x, gain, bias)
-    return out
 
 
 DECAYED = ("wte", "wpe", "qkvw", "attprojw", "fcw", "fcprojw")

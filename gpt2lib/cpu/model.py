@@ -41,15 +41,23 @@ class Recomputed:
     """Stands for an activation that was not kept. Indexing by a layer makes that slice again."""
 
     shape: tuple[int, ...]
-    make: Callable[[int], np.ndarray]
+    fill: Callable[[int, np.ndarray], None]
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        if isinstance(index, int | np.integer):
-            return self.make(range(len(self))[index])
-        return np.stack([self.make(layer) for layer in range(len(self))])[index]
+        if not isinstance(index, int | np.integer):
+            return np.stack([self[layer] for layer in range(len(self))])[index]
+        out = np.empty(self.shape[1:], np.float32)
+        self.fill(range(len(self))[index], out)
+        return out
+
+
+def _one_slice_for_all(shape: tuple[int, ...]) -> np.ndarray:
+    """A stride of 0 gives every block the same memory."""
+    one = np.empty(shape[1:], np.float32)
+    return np.lib.stride_tricks.as_strided(one, shape, (0, *one.strides))
 
 
 class GPT2:
@@ -141,14 +149,9 @@ class GPT2:
         self.dacts = self._dacts_arena.views(shapes)
         dlogits, probs = self.dacts["logits"], self.acts["probs"]
         self.ops.crossentropy_backward(dlogits, probs, targets, scale / targets.size)
-        acts: dict[str, Any] = dict(self.acts)
-        for name in self._recomputed:
-            acts[name] = Recomputed(acts[name].shape, partial(self._recompute, name))
-        run = partial(
-            self._architecture.backward, self.grads, self.dacts, acts, self.params, tokens
-        )
+        arrays = self.grads, self.dacts, self.acts, self.params, tokens
         if block_done is None:
-            run(self.ops)
+            self._architecture.backward(*arrays, self.ops)
             return
         unannounced = list(reversed(range(self.config.L)))
 
@@ -157,7 +160,8 @@ class GPT2:
             block_done(layer)
 
         operations = {name: getattr(self.ops, name) for name in dir(self.ops) if name[0] != "_"}
-        run(cast(Ops, SimpleNamespace(**operations | {"block_done": announce})))
+        ops = cast(Ops, SimpleNamespace(**operations | {"block_done": announce}))
+        self._architecture.backward(*arrays, ops)
         # A pass that says nothing loses the overlap, but no block may go unsummed over the ranks.
         for layer in unannounced:
             block_done(layer)
@@ -204,14 +208,14 @@ class GPT2:
     def _run(self, tokens: np.ndarray) -> None:
         self._batch = None
         shapes = self._architecture.activation_shapes(self.config, *tokens.shape)
-        self.acts = self._acts_arena.views(shapes | {n: shapes[n][1:] for n in self._recomputed})
-        for name in self._recomputed:  # a stride of 0 gives every block the same memory
-            one = self.acts[name]
-            self.acts[name] = np.lib.stride_tricks.as_strided(one, shapes[name], (0, *one.strides))
-        self._architecture.forward(self.acts, self.params, tokens, self.ops)
-
-    def _recompute(self, name: str, layer: int) -> np.ndarray:
-        return self._architecture.recompute(name, layer, self.acts, self.params, self.ops)
+        kept = {name: shape for name, shape in shapes.items() if name not in self._recomputed}
+        self.acts = self._acts_arena.views(kept)
+        shared = {name: _one_slice_for_all(shapes[name]) for name in self._recomputed}
+        self._architecture.forward(self.acts | shared, self.params, tokens, self.ops)
+        sources = dict(self.acts), self.params, self.ops
+        for name in self._recomputed:
+            fill = partial(self._architecture.recompute, *sources, name)
+            self.acts[name] = cast(np.ndarray, Recomputed(shapes[name], fill))
 
 
 class CpuEngine:

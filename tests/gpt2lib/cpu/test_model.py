@@ -1,7 +1,5 @@
 """The whole model, with both sets of operations, against PyTorch in float64."""
 
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
