@@ -10,7 +10,7 @@ import ast
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gpt2course.course import cuda_cells
@@ -24,7 +24,8 @@ _DOTTED = re.compile(r"\w+(\.\w+)+")
 
 def _parts(node: ast.AST) -> Iterator[tuple[str, list[object]]]:
     """A node's fields, without what has no bearing on a run that succeeds."""
-    if isinstance(node, ast.Raise):
+    failing = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "fail"
+    if failing or isinstance(node, ast.Raise):
         return
     for field, value in ast.iter_fields(node):
         items = [x for x in (value if isinstance(value, list) else [value]) if not _is_inert(x)]
@@ -72,9 +73,13 @@ class _Module:
 
 
 class MeasuredCode:
-    """An entry point is the dotted name of a module or a definition, or the path of a page."""
+    """An entry point is the dotted name of a module or a definition, or the path of a page.
 
-    def __init__(self, entry_points: Iterable[str], root: Path = ROOT) -> None:
+    "not NAME" leaves out a package, module or definition that is named but does not run.
+    """
+
+    def __init__(self, entry_points: Sequence[str], root: Path = ROOT) -> None:
+        self._unrun = tuple(f"{x[4:]}." for x in entry_points if x.startswith("not "))
         self.texts: dict[str, list[str]] = defaultdict(list)  # by the name of what was reached
         self._root = root
         self._modules: dict[str, _Module | None] = {}
@@ -84,9 +89,9 @@ class MeasuredCode:
         self._queue: list[tuple[_Module, ast.AST]] = []
         for name in entry_points:
             if name.endswith(".md"):
-                for file, cell in cuda_cells_of(root / name).items():
+                for file, cell in cuda_cells.of_page((root / name).read_text("utf-8")).items():
                     self._add_cuda(file, cell)
-            elif not self._follow(name):
+            elif not name.startswith("not ") and not self._follow(name):
                 raise LookupError(f"{name} is not in this checkout; has it moved?")
         while self._queue:
             self._visit(*self._queue.pop())
@@ -115,8 +120,12 @@ class MeasuredCode:
         else:
             return False
         if length == len(words):
-            for statement in module.body:
-                self._add(module, getattr(statement, "name", ""), statement)
+            if module not in self._seen:
+                self._seen.add(module)
+                for statement in module.body:
+                    self._add(module, getattr(statement, "name", ""), statement)
+                for name in module.imported:  # it may only gather them, as a set of operations does
+                    self._follow(f"{dotted}.{name}")
             return True
         name, *rest = words[length:]
         for statement in module.bound.get(name, ()):
@@ -128,7 +137,7 @@ class MeasuredCode:
         return name in module.bound or name in module.imported
 
     def _add(self, module: _Module, name: str, node: ast.stmt) -> None:
-        if node in self._seen:
+        if node in self._seen or f"{module.name}.{name}.".startswith(self._unrun):
             return
         self._seen.add(node)
         if isinstance(node, ast.ClassDef):
@@ -173,9 +182,3 @@ class MeasuredCode:
         self.texts[file].append(cuda_cells.squeezed(re.sub(r'#include ".*"', "", source)))
         for header in cuda_cells.includes(source):
             self._add_kernel_file(header.strip('"'))
-
-
-def cuda_cells_of(page: Path) -> dict[str, str]:
-    """A page's `%%cuda` cells, by the file that each is."""
-    found = re.findall(r"^(%%cuda (\S+)\n.*?)^```$", page.read_text("utf-8"), re.M | re.S)
-    return {file: cell for cell, file in found}

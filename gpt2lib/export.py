@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from gpt2lib.console import command
 from gpt2lib.huggingface import save_huggingface
 from gpt2lib.inputs import find_model, find_tokenizer, locate, special_ids, write_files
 
@@ -25,6 +26,7 @@ def export(model: str, folder: Path, tokenizer_name: str | None = None) -> None:
     save_huggingface(folder, config, flat, special)
 
 
+@command
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m gpt2lib.export", description=__doc__)
     parser.add_argument("model", help="as for the trainer's -e, or a run's -o")

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpt2lib.architecture import parameter_count, shapes_of
 from gpt2lib.arrays import from_bfloat16, to_bfloat16
+from gpt2lib.checksums import require_intact
 from gpt2lib.config import Config
 from gpt2lib.files import (
     HEADER_BYTES,
@@ -39,6 +40,7 @@ def load_model(path: PathLike) -> tuple[Config, np.ndarray]:
         file = Path(path) / "model.safetensors" if Path(path).is_dir() else Path(path)
         return load_huggingface(file)
 
+    require_intact(Path(path))
     header = read_header(path, MAGIC, list(STORED_AS))
     try:
         config = Config(*header[2:8])
