@@ -1,7 +1,7 @@
 # Built from the notebooks named below. Change it there, not here.
 """Launchers of attention's two passes: the simple kernels, and flash attention."""
 
-from gpt2lib.cuda.arrays import Array, is_bfloat16, scratch
+from gpt2lib.arrays import Array, is_bfloat16, scratch
 from gpt2lib.cuda.launch import blocks_for, launch
 
 # From A3/05_attention

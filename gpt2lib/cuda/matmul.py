@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpt2lib.cuda.arrays import Array, scratch
+from gpt2lib.arrays import Array, scratch
 from gpt2lib.cuda.launch import (
     as_rows,
     blocks_for,

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from gpt2lib.arrays import Array, is_bfloat16
 from gpt2lib.cuda import attention, matmul, vendor
-from gpt2lib.cuda.arrays import Array, is_bfloat16
 from gpt2lib.cuda.classifier import classifier
 from gpt2lib.cuda.device import Card
 from gpt2lib.cuda.elementwise import gelu_backward, gelu_forward

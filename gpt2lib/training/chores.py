@@ -9,12 +9,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from gpt2lib.arrays import on_gpu, to_host
 from gpt2lib.cpu.generation import generate
-from gpt2lib.cpu.parameters import named_views, parameter_shapes
-from gpt2lib.cuda.arrays import on_gpu, to_host
 from gpt2lib.data import DataLoader, Sampler
 from gpt2lib.distributed.data_parallel import accumulate
 from gpt2lib.distributed.shards import shard_bounds
+from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpt2lib.training.agreement import Refused, on_every_rank
 from gpt2lib.training.checkpoint import save_checkpoint
 from gpt2lib.training.evaluate import validation_loss

@@ -15,9 +15,9 @@ from gpt2lib.cuda.memory import pad_vocabulary
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
+from gpt2lib.interfaces import Engine
 from gpt2lib.training import checkpoint
 from gpt2lib.training.agreement import on_every_rank, on_this_rank
-from gpt2lib.training.engine import Engine
 from gpt2lib.training.flags import DEVICE_OF, Settings, spelled
 from gpt2lib.training.folder import RunFolder
 from gpt2lib.training.hellaswag import read_examples
@@ -61,7 +61,7 @@ def _model(s: Settings, name: str | None) -> tuple[Config, np.ndarray, str | Non
 
 def _engine(settings: Settings, config: Config, flat: np.ndarray, stored: str | None) -> Engine:
     if choose_device(settings) == "cpu":
-        from gpt2lib.training.cpu_engine import CpuEngine
+        from gpt2lib.cpu.model import CpuEngine
 
         if settings.precision == "bf16":
             raise ValueError("the CPU trains in fp32 only; --precision bf16 needs --device cuda")

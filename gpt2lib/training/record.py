@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpt2lib.checksums import read_sealed, sealed
-from gpt2lib.data.shards import read_shard
+from gpt2lib.data.loader import read_shard
 from gpt2lib.training.durable import replace_file
 from gpt2lib.training.flags import DEFAULTS, DEVICE_OF, FLAGS, Settings, spelled
 from gpt2lib.training.folder import RunFolder, writing

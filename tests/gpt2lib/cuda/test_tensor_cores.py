@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
-from gpt2lib.cuda.arrays import bfloat16
 from gpt2lib.cuda.matmul import matmul_tensor_cores, splits_for
 
 

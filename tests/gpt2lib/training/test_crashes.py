@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import pytest
 
 from gpt2lib import train
-from gpt2lib.data.shards import write_shard
+from gpt2lib.data.loader import write_shard
 
 RUN = "-x 24 -n 2 -nk 1 -v 3 -u 2 -q 0.1 -y 1 -o"
 

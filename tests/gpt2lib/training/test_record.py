@@ -6,7 +6,7 @@ import pytest
 
 from gpt2lib import train
 from gpt2lib.config import Config
-from gpt2lib.data.shards import read_shard, write_shard
+from gpt2lib.data.loader import read_shard, write_shard
 from gpt2lib.modelfile import load_model, save_model
 
 WORDS = "-n 3 -l 1e-2 -k linear -u 2 -q 0.2 -d 32 -v 2 --no-shuffle"
