@@ -145,7 +145,7 @@ def test_recomputing_saves_memory_and_changes_no_bit(toy, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert toy.outcome(tmp_path / "0") == toy.outcome(tmp_path / "1") == toy.outcome(tmp_path / "2")
-    one = 4 * B * T * C * (L - 1)  # GELU's output is four of these, and the layer norms' are two
+    one = 4 * B * T * C * L  # GELU's output is four of these, and the layer norms' are two
     assert -np.diff(peaks) == pytest.approx([4 * one, 2 * one], rel=0.2)
 
 
