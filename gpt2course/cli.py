@@ -8,7 +8,7 @@ from pathlib import Path
 from gpt2course import layout
 from gpt2course.authoring.mutation import options as mutate_options
 from gpt2course.data import command as data_command
-from gpt2course.errors import CourseError
+from gpt2course.errors import CourseError, in_plain_words
 from gpt2course.own import command as own_command
 
 _WORKSPACE_HELP = "default: the workspace you are in, or workspace/"
@@ -182,7 +182,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _run(args, extra)
     except (CourseError, OSError) as error:
-        print(f"gpt2course: {error}", file=sys.stderr)
+        print(f"gpt2course: {in_plain_words(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

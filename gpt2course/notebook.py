@@ -4,7 +4,8 @@ import ast
 import importlib
 import sys
 import tempfile
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FunctionType, TracebackType
@@ -26,9 +27,11 @@ with layout.reference_first():
     from gpt2course.course import catalog, stubs
     from gpt2course.course.catalog import WHOLE_NOTEBOOK, Exercise, Lesson
     from gpt2course.course.recordings import recorded_status
-    from gpt2course.errors import CourseError
-    from gpt2course.workspace import carrying
+    from gpt2course.errors import CourseError, in_plain_words
+    from gpt2course.workspace import carrying, stale
+    from gpt2course.workspace.commands import current_folder
     from gpt2course.workspace.cuda_magic import LiveCells
+    from gpt2course.workspace.shown import Shown, notebook_file
     from gpt2course.workspace.store import Workspace, is_course_folder, workspace_around
 
 __all__ = ["check", "setup"]
@@ -48,24 +51,35 @@ class _Kernel:
     scratch: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
     workspace: Workspace | None = None
     carry: Path | None = None
+    shown: Shown = field(default_factory=Shown)
 
 
 _kernel = _Kernel()
 _live_cells = LiveCells(Path(_kernel.scratch.name))
 
 
-def _is_temporary(workspace: Workspace) -> bool:
-    return workspace.root.is_relative_to(Path(_kernel.scratch.name).resolve())
+if _shell := get_ipython():
+    _shell.events.register("pre_run_cell", _kernel.shown.note_run)
+    _shell.events.register("post_run_cell", stale.explain_failed_import)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CourseError(in_plain_words(error)) from None
 
 
 def _open_workspace() -> Workspace:
-    if _kernel.workspace is not None:  # the first one stays, even after a `%cd`
-        return _kernel.workspace
-    here = Path.cwd()
-    # The book's pages and the instructor's notebooks run in a workspace that is thrown away.
-    own_page = is_course_folder(here)
-    root = Path(_kernel.scratch.name, "workspace") if own_page else workspace_around(here)
-    _kernel.workspace = Workspace(root)
+    if _kernel.workspace is None:  # the first one stays, even after a `%cd`
+        here = current_folder()
+        # The book's pages and the instructor's notebooks run in a workspace that is thrown away.
+        temporary = is_course_folder(here)
+        root = Path(_kernel.scratch.name) / "workspace" if temporary else workspace_around(here)
+        root.mkdir(exist_ok=True)
+        _kernel.workspace = Workspace(root, temporary)
+    _kernel.workspace.require_in_place()
     return _kernel.workspace
 
 
@@ -80,6 +94,7 @@ def _earlier(lesson: Lesson, among: set[str]) -> list[str]:
     return names
 
 
+@_plain_errors()
 def setup(notebook: str, carry: str | Path | None = None) -> None:
     """Make `import gpt2lib` give your own library, assembled from the answers that have passed.
 
@@ -97,7 +112,7 @@ def setup(notebook: str, carry: str | Path | None = None) -> None:
     forget_imported_library()
     if shell := get_ipython():
         _live_cells.register(shell)
-    if _is_temporary(workspace):
+    if workspace.temporary:
         return
     lines.append(f"Your library: {workspace.library}")
     left = catalog.load().exercises.keys() - workspace.answers().keys()
@@ -107,6 +122,8 @@ def setup(notebook: str, carry: str | Path | None = None) -> None:
         lines.append(f"Not passed yet, so the reference stands in for: {', '.join(borrowed)}.")
     if missing := _earlier(lesson, left & catalog.load().withheld):
         lines.append(f"Not passed yet, and withheld, so nothing stands in: {', '.join(missing)}.")
+    usual = workspace.notebook_path(lesson)
+    lines += stale.notice(lesson, notebook_file(shell, usual) if shell else usual, usual)
     print("\n".join(lines))
 
 
@@ -160,11 +177,25 @@ def _carry(workspace: Workspace, id: str) -> list[str]:
     try:
         carrying.save(workspace, _kernel.carry, [id])
     except (CourseError, OSError) as error:
-        return [f"Not saved in {_kernel.carry}: {error}. Mend that, and run this check again."]
+        return [
+            f"Not saved in {_kernel.carry}: {in_plain_words(error)}. Mend that, and run this check again."
+        ]
     return [f"Saved in {_kernel.carry}."]
 
 
-def _judge(id: str, workspace: Workspace, history: list[str], namespace: dict[str, Any]) -> Verdict:
+def _install(workspace: Workspace, id: str, source: str) -> list[str]:
+    try:
+        workspace.require_in_place()
+        return workspace.install(id, source) + _carry(workspace, id)
+    except OSError as error:
+        raise CourseError(
+            f"{id} passes, but is not in your gpt2lib yet. {in_plain_words(error)}."
+        ) from None
+
+
+@_plain_errors()
+def _judge(id: str, shell: Any) -> Verdict:
+    workspace, namespace = _open_workspace(), shell.user_ns
     if skipped := unavailable(find_check(id)):
         return skipped
     row, lesson = catalog.load().row(id), catalog.load().lesson_of(id)
@@ -174,6 +205,11 @@ def _judge(id: str, workspace: Workspace, history: list[str], namespace: dict[st
         passing = {e: passed[e.id] for e in lesson.cuda_exercises if e.id in passed}
         return judge.warnings(find_check(id), passing, lambda parent, _: in_process(parent), passed)
     exercise = catalog.load().exercise(row.exercise)
+    file = notebook_file(shell, workspace.notebook_path(lesson))
+    history, changed = _kernel.shown.history(shell, file, exercise, lesson)
+    if changed:
+        advice = "Run the cell that has it now, then check again"
+        return Verdict(row, "TODO", f"The cell of `{changed}` has changed since it ran. {advice}.")
     try:
         answer = extract(exercise, lesson, history)
     except Unanswered as reason:
@@ -198,7 +234,7 @@ def _judge(id: str, workspace: Workspace, history: list[str], namespace: dict[st
         source = stubs.without_prompt(answer.source)
         if not lesson.is_extra:
             verdict.message = f"Installed in your `gpt2lib/{library_path(exercise)}`."
-        verdict.notes += workspace.install(id, source) + _carry(workspace, id)
+        verdict.notes += _install(workspace, id, source)
         forget_imported_library()
         if exercise.file:
             _live_cells.refresh()
@@ -229,9 +265,8 @@ def check(id: str) -> None:
     shell = get_ipython()
     if shell is None or shell.history_manager is None:
         raise CourseError("check() runs in a notebook. From a terminal, use `gpt2course grade`")
-    history = list(shell.history_manager.input_hist_raw)
-    verdict = _judge(id, _open_workspace(), history, shell.user_ns)
-    if verdict.status == "SKIP" and _is_temporary(_open_workspace()):
+    verdict = _judge(id, shell)
+    if verdict.status == "SKIP" and _open_workspace().temporary:
         verdict = _as_recorded(verdict)
     _forget_compiled_callers(shell.user_ns)
     display(verdict.mime_bundle(), raw=True)

@@ -13,6 +13,7 @@ from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.mending import mended
 from gpt2course.course import cuda_cells
 from gpt2course.course.catalog import Exercise, Lesson
+from gpt2course.course.notebook_files import conflict_in
 from gpt2course.course.statements import Statement, parse
 
 _PYTHON_CELL_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*")
@@ -139,6 +140,9 @@ class _Slice:
 
 def extract(exercise: Exercise, lesson: Lesson, history: Sequence[str]) -> Answer | CudaAnswer:
     """The answer in these cells, oldest first. Raises Unanswered or Unreadable."""
+    latest = [cell for cell in history if attempts(cell, exercise.name, exercise.file)][-1:]
+    if conflict := conflict_in("".join(latest)):
+        raise Unreadable(f"the cell of {exercise.name} cannot be read: {conflict}")
     if exercise.file:
         return extract_cuda(exercise, lesson, history)
     name = exercise.name

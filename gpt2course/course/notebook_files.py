@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any, Protocol
 
 from gpt2course.course.catalog import METADATA, cell_text
@@ -10,11 +11,20 @@ from gpt2course.errors import CourseError
 Notebook = dict[str, Any]
 Cell = dict[str, Any]
 
+_CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
+
 
 class Readable(Protocol):
     """A path, or a file inside a zip."""
 
     def read_bytes(self) -> bytes: ...
+
+
+def conflict_in(text: str) -> str | None:
+    """If git has left both sides of a merge in this text, the words that say so."""
+    found = _CONFLICT.search(text)
+    line = text.count("\n", 0, found.start()) + 1 if found else None
+    return f"git has left a merge conflict in it, at line {line}" if found else None
 
 
 def _mend_metadata(owner: Notebook | Cell) -> None:
@@ -30,6 +40,8 @@ def read_notebook(path: Readable) -> Notebook:
     try:
         if not content.strip():
             raise ValueError("the file is empty")
+        if conflict := conflict_in(content.decode(errors="replace")):
+            raise ValueError(f"{conflict}; `git checkout --ours` or `--theirs` keeps one side")
         if content.lstrip().startswith((b"<", b"%PDF")):
             raise ValueError("it is a web page or a PDF")
         notebook = json.loads(content)  # takes a BOM, and UTF-16 too

@@ -114,10 +114,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _use_workspace_library() -> None:
     """Anywhere inside a workspace, its gpt2lib does the work."""
     from gpt2course.answers.disk import forget_imported_library
-    from gpt2course.workspace.store import STATE_FOLDER, Workspace
+    from gpt2course.workspace.store import Workspace, enclosing_workspace
 
-    here = Path.cwd()
-    if root := next((x for x in (here, *here.parents) if (x / STATE_FOLDER).is_dir()), None):
+    if root := enclosing_workspace(Path.cwd()):
         for line in Workspace(root).assemble():
             print(line, file=sys.stderr)
         sys.path.insert(0, str(root))

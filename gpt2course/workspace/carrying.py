@@ -10,7 +10,7 @@ from gpt2course.course.statements import parse
 from gpt2course.errors import CourseError
 from gpt2lib.files import write_file
 from gpt2lib.files import write_file
-from gpt2course.workspace.store import Workspace
+from gpt2course.workspace.store import Workspace, read_answer, zipped
 
 
 def _read(path: Path) -> dict[str, bytes]:
@@ -20,19 +20,14 @@ def _read(path: Path) -> dict[str, bytes]:
         raise CourseError(f"{path} is a folder: name a file, such as {path / 'answers.zip'}")
     if not path.exists():
         return {}
+    content = io.BytesIO(path.read_bytes())
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(content) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise CourseError(f"{path} is not a zip of answers ({error}): name another file") from None
-
-
-def _write(path: Path, files: dict[str, bytes]) -> None:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in sorted(files.items()):
-            archive.writestr(name, data)
-    write_file(path, content.getvalue())
+    except Exception as error:  # what a damaged zip raises depends on which byte it is
+        raise CourseError(
+            f"{path} is damaged, or is not a zip of answers ({error}): name another file"
+        ) from None
 
 
 def _answers(workspace: Workspace, path: Path, files: dict[str, bytes]) -> dict[str, str]:
@@ -41,13 +36,11 @@ def _answers(workspace: Workspace, path: Path, files: dict[str, bytes]) -> dict[
         if (name := workspace.answer_path(id).name) not in files:
             continue
         try:
-            answers[id] = files[name].decode("utf-8-sig")
-            if not exercise.file:
-                parse(answers[id])
-            elif not cuda_cells.is_cuda(answers[id]):
-                raise ValueError("it does not start with %%cuda")
-        except (SyntaxError, ValueError) as error:
-            raise CourseError(f"{path}: {name} is damaged ({error}), so none was loaded") from None
+            answers[id] = read_answer(exercise, files[name])
+        except ValueError as error:
+            raise CourseError(
+                f"{path}: {name} is damaged ({error}), so none was loaded. Take it out of the zip"
+            ) from None
     if files and not answers:
         raise CourseError(f"{path} holds other files than answers: name another file")
     return answers
@@ -56,19 +49,20 @@ def _answers(workspace: Workspace, path: Path, files: dict[str, bytes]) -> dict[
 def save(workspace: Workspace, path: Path, ids: list[str]) -> None:
     """Put these answers in the zip. The rest of it stays, since another runtime may share it."""
     mine = [workspace.answer_path(id) for id in ids]
-    _write(path, _read(path) | {file.name: file.read_bytes() for file in mine})
+    write_file(path, zipped(_read(path) | {file.name: file.read_bytes() for file in mine}))
 
 
 def exchange(workspace: Workspace, path: Path) -> list[str]:
     """Give the workspace and the zip each other's answers. Where they differ, the zip's is used."""
     carried, mine = _answers(workspace, path, _read(path)), workspace.answers()
-    lines = []
+    lines = workspace.set_aside_damaged()
     if differing := [id for id in carried if mine.get(id, carried[id]) != carried[id]]:
         backup = workspace.back_up(
             {workspace.answer_path(id).name: mine[id].encode() for id in differing}
         )
         lines.append(f"The zip has another {', '.join(differing)}; this one is now in {backup}.")
     for id, source in carried.items():
-        write_file(workspace.answer_path(id), source.encode())
+        if source != mine.get(id):
+            workspace.keep(id, source)
     save(workspace, path, [id for id in mine if id not in carried])
     return [*lines, f"Answers loaded from {path}: {len(carried)}. Each PASS is saved there."]

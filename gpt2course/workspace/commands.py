@@ -1,5 +1,8 @@
 """`gpt2course start`, `update` and `reset`. Each returns the lines to print."""
 
+import copy
+import os
+from collections.abc import Callable
 from pathlib import Path
 
 from gpt2course.course import catalog
@@ -7,24 +10,33 @@ from gpt2course import layout
 from gpt2course.answers.extract import attempts
 from gpt2course.course.catalog import Lesson
 from gpt2course.errors import CourseError
-from gpt2lib.files import write_file
-from gpt2course.course.notebook_files import fingerprint, notebook_bytes, read_notebook
-from gpt2lib.files import write_file
+from gpt2lib.files import atomic_write, write_file
+from gpt2course.course.notebook_files import Notebook, code_cells, fingerprint, notebook_bytes, read_notebook
+from gpt2lib.files import atomic_write, write_file
 from gpt2course.workspace.merge import answer_cell, exercise_of, merge, released_cells
-from gpt2course.workspace.store import STATE_FOLDER, Workspace
+from gpt2course.workspace.store import Workspace, enclosing_workspace
 
-_RELOAD = "If a changed notebook is open in JupyterLab, choose File > Reload Notebook from Disk."
+_IF_OPEN = (
+    "The course's JupyterLab shows this at once, and keeps what you typed. If another editor has "
+    "unsaved typing in the notebook, save that over the file, and run this again."
+)
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise CourseError("the current folder has been moved or deleted: go to its new place") from None
 
 
 def default_root() -> Path | None:
     """The workspace that we are in; else ./workspace; else the checkout's workspace/."""
-    here = Path.cwd()
-    enclosing = (folder for folder in (here, *here.parents[:1]) if (folder / STATE_FOLDER).is_dir())
+    here = current_folder()
     named = [here / "workspace", *([layout.ROOT / "workspace"] if layout.IN_CHECKOUT else [])]
     fetched = (
         [here] if any((here / chapter).is_dir() for chapter in catalog.load().chapters) else []
     )
-    return next(enclosing, None) or next((f for f in (*fetched, *named) if f.is_dir()), None)
+    return enclosing_workspace(here) or next((f for f in (*fetched, *named) if f.is_dir()), None)
 
 
 def existing_root(given: Path | None) -> Path:
@@ -40,67 +52,108 @@ def _released(lesson: Lesson) -> Path:
     return layout.ASSIGNMENTS / f"{lesson.id}.ipynb"
 
 
-def _mine(workspace: Workspace, lesson: Lesson) -> Path:
-    """Where the student's copy is, or will be."""
-    alone = workspace.root / f"{lesson.name}.ipynb"
-    usual = workspace.root / f"{lesson.id}.ipynb"
-    return alone if alone.exists() and not usual.exists() else usual
-
-
 def _add_missing(workspace: Workspace) -> list[Lesson]:
-    missing = [x for x in catalog.load().lessons.values() if not _mine(workspace, x).exists()]
+    missing = [x for x in catalog.load().lessons.values() if not workspace.notebook_path(x).exists()]
     for lesson in missing:
-        write_file(_mine(workspace, lesson), _released(lesson).read_bytes())
+        write_file(workspace.notebook_path(lesson), _released(lesson).read_bytes())
     return missing
 
 
-def _outdated(workspace: Workspace) -> list[Lesson]:
-    """Raises CourseError, before anything is changed, if a notebook cannot be read."""
-    return [
-        lesson
-        for lesson in catalog.load().lessons.values()
-        if (path := _mine(workspace, lesson)).exists()
-        and released_cells(read_notebook(path)) != released_cells(read_notebook(_released(lesson)))
-    ]
+def is_stale(notebook: Notebook, lesson: Lesson) -> bool:
+    return released_cells(notebook) != released_cells(read_notebook(_released(lesson)))
 
 
-def start(root: Path) -> list[str]:
-    """Make a workspace, or complete one. No notebook that is there is touched."""
+def _stale(workspace: Workspace) -> tuple[list[Lesson], list[str]]:
+    """The lessons whose notebooks are of another release, and why others cannot be read."""
+    stale, problems = [], []
+    for lesson in catalog.load().lessons.values():
+        path = workspace.notebook_path(lesson)
+        try:
+            stale += [lesson] if path.exists() and is_stale(read_notebook(path), lesson) else []
+        except CourseError as error:
+            problems.append(str(error))
+    return stale, problems
+
+
+def _rewrite(
+    workspace: Workspace, lessons: list[Lesson], change: Callable[[Lesson, Notebook], Notebook]
+) -> Path:
+    """Change these notebooks after a backup, which is returned. An editor may save meanwhile."""
+    paths = {lesson: workspace.notebook_path(lesson) for lesson in lessons}
+    before = {lesson: path.read_bytes() for lesson, path in paths.items()}
+    backup = workspace.back_up({f"{lesson.id}.ipynb": data for lesson, data in before.items()})
+    for lesson, path in paths.items():
+        with atomic_write(path) as file:
+            file.write(notebook_bytes(change(lesson, read_notebook(path))))
+            file.flush()
+            os.fsync(file.fileno())  # the slow part comes before the last look
+            if path.read_bytes() != before[lesson]:
+                raise CourseError(f"{path} was saved just now, and is left so: run this again")
+    return backup
+
+
+def _bring_up_to_date(workspace: Workspace, stale: list[Lesson]) -> list[str]:
+    lines: list[str] = []
+
+    def corrected(lesson: Lesson, notebook: Notebook) -> Notebook:
+        merged = merge(notebook, read_notebook(_released(lesson)))
+        lines.extend(
+            f"Your {id} is kept, but its stub has changed. If its check now fails, "
+            f"`gpt2course reset {id}` shows the new one."
+            for id in merged.changed_stubs
+        )
+        return merged.notebook
+
+    if not stale:
+        return []
+    backup = _rewrite(workspace, stale, corrected)
+    names = ", ".join(x.id for x in stale) if len(stale) <= 3 else f"{len(stale)} notebooks"
+    return [f"Updated {names}. The notebooks as they were are in {backup}.", *lines]
+
+
+def start(root: Path, updating: bool = False) -> list[str]:
+    """Make a workspace, or complete one. Unless `updating`, no notebook in it is touched."""
     if root.exists() and not root.is_dir():
         raise CourseError(f"{root} is a file; a workspace is a folder")
     workspace = Workspace(root)
-    added = _add_missing(workspace)
     lines = workspace.assemble()
-    lines.append(f"Workspace: {workspace.root} ({len(added)} notebooks added)")
-    try:
-        if _outdated(workspace):
-            lines.append("Some notebooks have corrections: `gpt2course update` brings them in.")
-    except CourseError as error:
-        lines.append(str(error))
-    return lines
+    stale, problems = _stale(workspace)
+    if updating:
+        lines += _bring_up_to_date(workspace, stale)
+    elif stale:
+        lines.append("Some notebooks have corrections: `gpt2course update` brings them in.")
+    added = _add_missing(workspace)
+    return [*lines, *problems, f"Workspace: {workspace.root} ({len(added)} notebooks added)"]
 
 
 def update(root: Path) -> list[str]:
     """Bring in corrected and new notebooks, keeping the student's answers and cells."""
     workspace = Workspace(root)
-    outdated = _outdated(workspace)
-    lines = []
-    if outdated:
-        before = {f"{x.id}.ipynb": _mine(workspace, x).read_bytes() for x in outdated}
-        lines.append(f"The notebooks as they were are in {workspace.back_up(before)}.")
-    for lesson in outdated:
-        path = _mine(workspace, lesson)
-        merged = merge(read_notebook(path), read_notebook(_released(lesson)))
-        write_file(path, notebook_bytes(merged.notebook))
-        lines.append(f"Updated {lesson.id}.")
-        lines += [
-            f"  Your {id} is kept, but its stub has changed. If its check now fails, "
-            f"`gpt2course reset {id}` shows the new one."
-            for id in merged.changed_stubs
-        ]
+    stale, problems = _stale(workspace)
+    if problems:
+        raise CourseError("\n".join(problems))
+    lines = workspace.assemble() + _bring_up_to_date(workspace, stale)
     lines += [f"Added {lesson.id}." for lesson in _add_missing(workspace)]
-    lines += workspace.assemble()
-    return [*lines, _RELOAD] if outdated else lines or ["Everything is up to date."]
+    return [*lines, _IF_OPEN] if stale else lines or ["Everything is up to date."]
+
+
+def _with_stub(notebook: Notebook, lesson: Lesson, exercise_id: str) -> Notebook:
+    """The notebook with this exercise's stub, and without its checks' old verdicts."""
+    release = read_notebook(_released(lesson))
+    stub = next(cell for cell in release["cells"] if exercise_of(cell) == exercise_id)
+    cells = copy.deepcopy(notebook["cells"])
+    calls = [f'check("{row.id}")' for row in lesson.rows if row.exercise == exercise_id]
+    checks = [i for i, cell in enumerate(cells) if cell["source"].strip() in calls]
+    mine = answer_cell(cells, stub)
+    if mine is not None and fingerprint(mine["source"]) == fingerprint(stub["source"]):
+        return notebook
+    for place in checks:
+        cells[place] |= {"outputs": [], "execution_count": None}
+    if mine is None:
+        cells.insert(min(checks, default=len(cells)), stub)
+    else:
+        cells[next(i for i, cell in enumerate(cells) if cell is mine)] = stub
+    return notebook | {"cells": cells}
 
 
 def reset(root: Path, exercise_id: str) -> list[str]:
@@ -108,28 +161,18 @@ def reset(root: Path, exercise_id: str) -> list[str]:
     workspace = Workspace(root)
     exercise = catalog.load().exercise(exercise_id)
     lesson = catalog.load().lesson_of(exercise_id)
-    path = _mine(workspace, lesson)
+    path = workspace.notebook_path(lesson)
     if not path.exists():
         raise CourseError(f"{path} does not exist; `gpt2course update` restores it")
-    notebook, release = read_notebook(path), read_notebook(_released(lesson))
-    stub = next(cell for cell in release["cells"] if exercise_of(cell) == exercise_id)
-    cells = notebook["cells"]
-    mine = answer_cell(cells, stub)
-    if mine is not None and fingerprint(mine["source"]) == fingerprint(stub["source"]):
-        return [f"{exercise_id} is already the stub."]
+    notebook = read_notebook(path)
+    after = _with_stub(notebook, lesson, exercise_id)
+    if after is notebook:
+        return [f"{exercise_id} is already the stub in the saved notebook."]
 
-    backup = workspace.back_up({f"{lesson.id}.ipynb": path.read_bytes()})
-    if mine is not None:
-        cells[next(i for i, cell in enumerate(cells) if cell is mine)] = stub
-    else:
-        checks = (i for i, cell in enumerate(cells) if f'check("{exercise_id}")' in cell["source"])
-        cells.insert(next(checks, len(cells)), stub)
-    write_file(path, notebook_bytes(notebook))
-
+    backup = _rewrite(workspace, [lesson], lambda _, now: _with_stub(now, lesson, exercise_id))
     lines = [f"{exercise_id} is a stub again. The notebook as it was is in {backup}."]
-    others = (cell["source"] for cell in cells if cell is not stub)
-    if any(attempts(source, exercise.name, exercise.file) for source in others):
+    if sum(attempts(cell, exercise.name, exercise.file) for cell in code_cells(after)) > 1:
         lines.append(f"A cell that you added also defines {exercise.name}; it was left alone.")
     if exercise_id in workspace.answers():
         lines.append("Your gpt2lib keeps the version that passed, until a new one passes.")
-    return [*lines, _RELOAD]
+    return [*lines, _IF_OPEN]

@@ -6,16 +6,14 @@ from typing import Any
 
 from IPython.core.magic import no_var_expand
 
+from gpt2course.errors import CourseError
 from gpt2course.course import catalog, cuda_cells
 from gpt2course.answers.cuda import is_untouched
 from gpt2course.checking.drafts import drafts_from, use_drafts
 
 
-class CudaCellError(Exception):
+class CudaCellError(CourseError):
     """Fails a cell with a message. Python's frames would be no help."""
-
-    def _render_traceback_(self) -> list[str]:
-        return str(self).split("\n")
 
 
 class LiveCells:

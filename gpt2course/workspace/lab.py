@@ -15,13 +15,10 @@ from gpt2course.workspace.commands import default_root, start
 
 def open_lab(given: Path | None, jupyter_options: list[str]) -> NoReturn:
     root = (given or default_root() or Path("workspace")).resolve()
-    print("\n".join(start(root)), flush=True)
-    # Jupyter's own checkpoints would hold old stubs, and a search for TODO would list them.
-    name = hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
-    checkpoints = platformdirs.user_state_path("gpt2course") / "checkpoints" / name
+    print("\n".join(start(root, updating=True)), flush=True)
     options = [
         f"--ServerApp.root_dir={root}",
-        f"--FileCheckpoints.checkpoint_dir={checkpoints}",
+        "--ContentsManager.checkpoints_class=gpt2course.workspace.checkpoints.Checkpoints",
     ]
     if not (root / ".gpt2course" / "answers").exists():  # later, Lab restores what was open
         options.append(f"--LabApp.default_url=/lab/tree/{next(iter(catalog.load().lessons))}.ipynb")
@@ -35,4 +32,4 @@ def become_jupyterlab(root: Path, options: list[str]) -> NoReturn:
     # So that a terminal in JupyterLab finds this environment's python and gpt2course.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     os.chdir(root)
-    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *options])
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "jupyterlab", *options])

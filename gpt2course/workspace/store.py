@@ -1,11 +1,19 @@
 """A workspace's passed answers, and the library that is assembled from them."""
 
+import io
+import itertools
 import json
+import shutil
+import stat
+from gpt2course.answers.extract import is_stub
+from gpt2course.answers.cuda import is_untouched
+from gpt2course.course.notebook_files import conflict_in
+from gpt2course.course.catalog import Exercise, Lesson
 import os
 import re
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from filelock import FileLock
@@ -32,24 +40,64 @@ def is_course_folder(folder: Path) -> bool:
     )
 
 
+def enclosing_workspace(folder: Path) -> Path | None:
+    """The nearest workspace at or above this folder. The search stops at the course's own code,
+    and at a folder such as /tmp, where anyone could have put one."""
+    for place in (folder, *folder.parents):
+        if is_course_folder(place) or (place != folder and place.stat().st_mode & stat.S_ISVTX):
+            return None
+        if (place / STATE_FOLDER).is_dir():
+            return place
+    return None
+
+
 def workspace_around(folder: Path) -> Path:
     """The workspace that a notebook in this folder belongs to, or would start."""
     folder = folder.resolve()
-    if (folder / STATE_FOLDER).is_dir():
-        return folder
+    if folder.is_dir() and (root := enclosing_workspace(folder)):
+        return root
     parent = folder.parent
     folders = catalog.load().folders
     is_copy = folder.name in folders and (
         catalog.is_chapter(folder.name) or (parent / folders[0]).is_dir()  # "labs" may be anyone's
     )
-    in_chapter = is_copy or (parent / STATE_FOLDER).is_dir()
     usable = os.access(parent, os.W_OK) and not is_course_folder(parent)
-    return parent if in_chapter and usable else folder
+    return parent if is_copy and usable else folder
+
+
+def read_answer(exercise: Exercise, stored: bytes) -> str:
+    """A stored answer's source. Raises ValueError, with the reason, if it cannot be one."""
+    source = stored.decode("utf-8-sig").replace("\r\n", "\n")
+    if not source.strip():
+        raise ValueError("it is empty")
+    if conflict := conflict_in(source):
+        raise ValueError(conflict)
+    if exercise.file:
+        code = cuda_cells.code_of(source)
+        whole = cuda_cells.file_of(source) == exercise.file and code.count("{") == code.count("}")
+        if not whole or "{" not in code or "\0" in source or is_untouched(source, exercise):
+            raise ValueError(f"it is not a whole {exercise.file}")
+        return source
+    try:
+        versions = [s for s in parse(source) if exercise.name in s.binds]
+    except SyntaxError as error:
+        raise ValueError(f"it is not valid Python: {error.msg}") from None
+    if not versions or is_stub(versions[-1].node):
+        raise ValueError(f"it does not define {exercise.name}")
+    return source
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in sorted(files.items()):
+            archive.writestr(name, data)
+    return content.getvalue()
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
+    def __init__(self, root: Path, temporary: bool = False) -> None:
+        self.root, self.temporary = root.resolve(), temporary
         if is_course_folder(self.root):
             raise CourseError(
                 f"{self.root} belongs to the course itself, whose gpt2lib is the reference. "
@@ -58,64 +106,117 @@ class Workspace:
         self.library = self.root / "gpt2lib"
         self._state = self.root / STATE_FOLDER
         self._answers = self._state / "answers"
+        # An empty file, named ID-DIGEST, for each version that passed. It tells an answer that is
+        # cut short, but still valid code. An exercise with no such file is taken on trust.
+        self._passes = self._state / "passes"
         self._manifest = self._state / "workspace.json"
+
+    def require_in_place(self) -> None:
+        """For a process that opened this workspace a while ago."""
+        if not self.root.is_dir():
+            raise CourseError(
+                f"The workspace {self.root} has been moved or deleted, so nothing can be saved. "
+                "Move it back, or open it where it is now: `gpt2course lab --workspace DIR`."
+            )
+
+    def notebook_path(self, lesson: Lesson) -> Path:
+        """Where the student's copy is, or will be."""
+        alone, usual = self.root / f"{lesson.name}.ipynb", self.root / f"{lesson.id}.ipynb"
+        return alone if alone.exists() and not usual.exists() else usual
 
     def answer_path(self, exercise_id: str) -> Path:
         exercise = catalog.load().exercises.get(exercise_id)
         return self._answers / f"{exercise_id}.{'cu' if exercise and exercise.file else 'py'}"
 
-    def answers(self) -> dict[str, str]:
-        """The source of each answer that has passed, by exercise id."""
-        answers = {}
-        for path in sorted(self._answers.glob("*")):
-            if path != self.answer_path(path.stem):
+    def _pass(self, exercise_id: str, source: str) -> Path:
+        return self._passes / f"{exercise_id}-{digest(' '.join(source.split()).encode())[:16]}"
+
+    def _stored(self, ids: Iterable[str] = ()) -> tuple[dict[str, str], dict[str, str]]:
+        """By exercise id: the source of each sound answer, and what is wrong with each other."""
+        sound, damaged = {}, {}
+        recorded = {path.name.rpartition("-")[0] for path in self._passes.glob("*")}
+        for id in ids or catalog.load().exercises:
+            if not self.answer_path(id).exists():
                 continue
             try:
-                answers[path.stem] = path.read_text(encoding="utf-8-sig")
-                if path.suffix == ".py":
-                    parse(answers[path.stem])
-                elif not cuda_cells.is_cuda(answers[path.stem]):
-                    raise ValueError("it does not start with %%cuda")
-            except (SyntaxError, ValueError) as error:
-                raise CourseError(
-                    f"{path}: this saved answer is damaged ({error}). "
-                    "Move it away, then run its check again"
-                ) from None
-        return answers
+                source = read_answer(catalog.load().exercise(id), self.answer_path(id).read_bytes())
+                if id in recorded and not self._pass(id, source).exists():
+                    raise ValueError("it is not the text that passed")
+                sound[id] = source
+            except ValueError as error:
+                damaged[id] = str(error)
+        return sound, damaged
+
+    def answers(self) -> dict[str, str]:
+        """The source of each answer that has passed, by exercise id."""
+        return self._stored()[0]
+
+    def keep(self, exercise_id: str, source: str) -> None:
+        """Store a passed answer durably."""
+        path = self.answer_path(exercise_id)
+        if earlier := self._stored([exercise_id])[0].get(exercise_id):  # in case a write fails
+            write_file(self._pass(exercise_id, earlier), b"")
+        write_file(self._pass(exercise_id, source), b"")
+        write_file(path, source.encode())
 
     def install(self, exercise_id: str, source: str) -> list[str]:
         """Keep a passed answer, and put it in the library. Returns lines for the student."""
-        write_file(self.answer_path(exercise_id), source.encode())
+        self.keep(exercise_id, source)
         return self.assemble()
+
+    def set_aside_damaged(self) -> list[str]:
+        """Move each damaged answer to a backup. Returns lines to show."""
+        if not (damaged := self._stored()[1]):
+            return []
+        paths = [self.answer_path(id) for id in damaged]
+        backup = self.back_up({path.name: path.read_bytes() for path in paths})
+        for path in paths:
+            path.unlink()
+        return [
+            f"Your saved answer to {id} is damaged ({reason}), so it does not count as passed: "
+            f"run its check again. The file is now in {backup}."
+            for id, reason in damaged.items()
+        ]
 
     def assemble(self) -> list[str]:
         """Bring gpt2lib/ up to date with the answers and the course. Returns lines to show."""
         self._state.mkdir(parents=True, exist_ok=True)
         with FileLock(self._state / "lock"):
             written = self._written()
+            lines = self.set_aside_damaged()
             files = assemble(catalog.load(), self.answers())
             digests = {name: digest(data) for name, data in files.items()}
+            names = sorted(digests.keys() | written.keys())
+            on_disk = {n: path.read_bytes() for n in names if (path := self.library / n).exists()}
             # A file that the student edited stays as it is until there is news for it.
             due = [
                 name
-                for name in sorted(digests.keys() | written.keys())
-                if digests.get(name) != written.get(name) or not (self.library / name).exists()
+                for name in names
+                if digests.get(name) != written.get(name)
+                or not on_disk.get(name)
+                or conflict_in(on_disk[name].decode(errors="replace"))
             ]
-            on_disk = {
-                n: (self.library / n).read_bytes() for n in due if (self.library / n).exists()
-            }
             edited = {
                 f"gpt2lib/{name}": data
-                for name, data in on_disk.items()
-                if digest(data) not in (written.get(name), digests.get(name))
+                for name in due
+                if (data := on_disk.get(name))
+                and digest(data) not in (written.get(name), digests.get(name))
             }
             backup = self.back_up(edited) if edited else None
-            write_library(self.library, {name: files[name] for name in due if name in files})
             for name in set(due) - files.keys():
-                (self.library / name).unlink(missing_ok=True)
-            manifest = {"format": FORMAT, "library": digests}
-            write_file(self._manifest, json.dumps(manifest, indent=1).encode())
-        return [f"You had edited {name}; your version is now in {backup}." for name in edited]
+                self._remove(self.library / name)
+            fresh = {name: files[name] for name in due if name in files}
+            write_library(self.library, fresh, durable=not self.temporary)
+            if digests != written:
+                manifest = {"format": FORMAT, "library": digests}
+                write_file(self._manifest, json.dumps(manifest, indent=1).encode())
+        return lines + [f"You had edited {n}; your version is now in {backup}." for n in edited]
+
+    def _remove(self, path: Path) -> None:
+        """An emptied folder goes too, or Python would import it in place of a module."""
+        path.unlink(missing_ok=True)
+        if {other.name for other in path.parent.glob("*")} <= {"__pycache__"}:
+            shutil.rmtree(path.parent, ignore_errors=True)
 
     def _written(self) -> dict[str, str]:
         """The digest of each library file as it was last assembled."""
@@ -133,11 +234,9 @@ class Workspace:
     def back_up(self, files: Mapping[str, bytes]) -> Path:
         """Save these files in a new archive. Zipped, so that a search for TODO skips them."""
         folder = self.root / "backups"
-        folder.mkdir(exist_ok=True)
         stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
-        earlier = len(list(folder.glob(f"{stamp}*.zip")))
-        path = folder / (f"{stamp}_{earlier + 1}.zip" if earlier else f"{stamp}.zip")
-        with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
-            for name, data in files.items():
-                archive.writestr(name, data)
+        names = (folder / f"{stamp}{f'_{n}' if n > 1 else ''}.zip" for n in itertools.count(1))
+        with FileLock(self._state / "backups.lock"):
+            path = next(name for name in names if not name.exists())
+            write_file(path, zipped(files))
         return path
