@@ -177,9 +177,7 @@ def _carry(workspace: Workspace, id: str) -> list[str]:
     try:
         carrying.save(workspace, _kernel.carry, [id])
     except (CourseError, OSError) as error:
-        return [
-            f"Not saved in {_kernel.carry}: {in_plain_words(error)}. Mend that, and run this check again."
-        ]
+        return [f"Not saved in {_kernel.carry}: {in_plain_words(error)}. Then check again."]
     return [f"Saved in {_kernel.carry}."]
 
 

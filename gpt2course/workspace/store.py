@@ -74,8 +74,9 @@ def read_answer(exercise: Exercise, stored: bytes) -> str:
         raise ValueError(conflict)
     if exercise.file:
         code = cuda_cells.code_of(source)
-        whole = cuda_cells.file_of(source) == exercise.file and code.count("{") == code.count("}")
-        if not whole or "{" not in code or "\0" in source or is_untouched(source, exercise):
+        cut = "}" not in code or (code.count("{") > code.count("}") and "#if" not in code)
+        named = cuda_cells.file_of(source) == exercise.file
+        if cut or not named or "\0" in source or is_untouched(source, exercise):
             raise ValueError(f"it is not a whole {exercise.file}")
         return source
     try:
@@ -129,7 +130,8 @@ class Workspace:
         return self._answers / f"{exercise_id}.{'cu' if exercise and exercise.file else 'py'}"
 
     def _pass(self, exercise_id: str, source: str) -> Path:
-        return self._passes / f"{exercise_id}-{digest(' '.join(source.split()).encode())[:16]}"
+        text = "\n".join(source.strip().splitlines())
+        return self._passes / f"{exercise_id}-{digest(text.encode())[:16]}"
 
     def _stored(self, ids: Iterable[str] = ()) -> tuple[dict[str, str], dict[str, str]]:
         """By exercise id: the source of each sound answer, and what is wrong with each other."""

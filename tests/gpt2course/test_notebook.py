@@ -9,6 +9,7 @@ from nbclient import NotebookClient
 
 from gpt2course import layout
 from gpt2course.course import catalog
+from gpt2course.workspace.commands import reset
 
 COURSE = catalog.load()
 ENCODER, SOFTMAX, ATTENTION = "A1.encoder_forward", "A1.softmax", "A1.attention_forward"
@@ -91,6 +92,24 @@ def test_a_skipped_exercise_is_stood_in_for_and_never_scores(workspace):
         assert later.startswith("PASS") and "`softmax` has not passed" in later
     borrowed = (workspace / "gpt2lib" / "borrowed.txt").read_text().split()
     assert ENCODER in borrowed and SOFTMAX in borrowed and ATTENTION not in borrowed
+
+
+@pytest.mark.slow
+def test_a_check_follows_the_saved_notebook_a_reset_and_a_move(workspace, write_answer):
+    mine, check = COURSE.exercise(ENCODER).solution, f'check("{ENCODER}")'
+    with kernel(workspace / "A1") as run:
+        run(mine)
+        assert run(check).text.startswith("PASS")  # the file is older than the run
+        write_answer(workspace, ENCODER, f"{mine}\n    out += 1")
+        assert "`encoder_forward` has changed since it ran" in run(check).text
+        write_answer(workspace, ENCODER, mine)
+        assert run(check).text.startswith("PASS")
+        reset(workspace, ENCODER)
+        assert run(check).text.startswith("TODO") and "not written yet" in run(check).text
+
+        workspace.rename(workspace.with_name("moved"))
+        (said,) = run(check).text.splitlines()
+        assert "has been moved" in said and not workspace.exists()
 
 
 def test_a_notebook_alone_in_a_folder_sets_up_the_rest(tmp_path):

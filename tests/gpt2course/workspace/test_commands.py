@@ -179,3 +179,14 @@ def test_a_workspace_of_a_newer_format_is_refused(workspace):
     (workspace / ".gpt2course" / "workspace.json").write_text('{"format": 2, "library": {}}')
     with pytest.raises(CourseError, match="newer release"):
         update(workspace)
+
+
+def test_a_save_that_comes_during_an_update_is_not_overwritten(workspace, write_answer, monkeypatch):
+    make_older(workspace / NOTEBOOK, ("Where we are", "Wehre we are"))
+    back_up = Workspace.back_up
+    monkeypatch.setattr(
+        Workspace, "back_up", lambda *a: (back_up(*a), write_answer(workspace, ENCODER, MINE))[0]
+    )
+    with pytest.raises(CourseError, match="saved just now"):
+        update(workspace)
+    assert MINE in sources(workspace / NOTEBOOK)
