@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from gpt2course.answers.moved import migrate
 from gpt2course.course import catalog, cuda_cells
 from gpt2course.course.statements import parse
 from gpt2course.errors import CourseError
@@ -36,7 +37,7 @@ def _answers(workspace: Workspace, path: Path, files: dict[str, bytes]) -> dict[
         if (name := workspace.answer_path(id).name) not in files:
             continue
         try:
-            answers[id] = read_answer(exercise, files[name])
+            answers[id] = migrate(read_answer(exercise, files[name]))
         except ValueError as error:
             raise CourseError(
                 f"{path}: {name} is damaged ({error}), so none was loaded. Take it out of the zip"

@@ -13,7 +13,7 @@ from gpt2course.errors import CourseError
 from gpt2lib.files import atomic_write, write_file
 from gpt2course.course.notebook_files import Notebook, code_cells, fingerprint, notebook_bytes, read_notebook
 from gpt2lib.files import atomic_write, write_file
-from gpt2course.workspace.merge import answer_cell, exercise_of, merge, released_cells
+from gpt2course.workspace.merge import answer_cell, exercise_of, is_behind, merge
 from gpt2course.workspace.store import Workspace, enclosing_workspace
 
 _IF_OPEN = (
@@ -60,7 +60,7 @@ def _add_missing(workspace: Workspace) -> list[Lesson]:
 
 
 def is_stale(notebook: Notebook, lesson: Lesson) -> bool:
-    return released_cells(notebook) != released_cells(read_notebook(_released(lesson)))
+    return is_behind(notebook, read_notebook(_released(lesson)))
 
 
 def _stale(workspace: Workspace) -> tuple[list[Lesson], list[str]]:

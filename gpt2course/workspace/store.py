@@ -18,6 +18,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from gpt2course.answers.moved import migrate
 from gpt2course.course import catalog, cuda_cells
 from gpt2course import layout
 from gpt2course.course.statements import parse
@@ -151,7 +152,7 @@ class Workspace:
 
     def answers(self) -> dict[str, str]:
         """The source of each answer that has passed, by exercise id."""
-        return self._stored()[0]
+        return {id: migrate(source) for id, source in self._stored()[0].items()}
 
     def keep(self, exercise_id: str, source: str) -> None:
         """Store a passed answer durably."""

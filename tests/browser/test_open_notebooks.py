@@ -16,7 +16,8 @@ CELLS = "jupyterapp.shell.currentWidget.model.sharedModel.cells.map(cell => cell
 
 def test_nothing_typed_is_lost_and_a_check_sees_the_cell_as_it_is(page, lab, tmp_path):
     work = tmp_path / "work"
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=40_000)
+    page.set_default_timeout(60_000)
 
     def command(name):
         page.evaluate("name => void jupyterapp.commands.execute(name)", name)
@@ -56,13 +57,15 @@ def test_nothing_typed_is_lost_and_a_check_sees_the_cell_as_it_is(page, lab, tmp
     saved("# not run")
 
     # With the server out of reach, what is typed stays unsaved while the commands run.
-    page.route("**/api/contents/**", lambda route: held.append(route))
-    held = []
-    while not held:
+    held, holding = [], True
+    page.route("**/api/contents/**", lambda r: held.append(r) if holding else r.continue_())
+    while not any(NOTEBOOK in request.request.url for request in held):
         page.wait_for_timeout(100)
     type_in("figures.loop()", "  # typed before reset")
     reset(work, ANSWER.id)
-    page.unroute_all(behavior="ignoreErrors")
+    holding = False
+    for request in held:
+        request.continue_()
     shows("TODO (A0)")
     expect(page.locator(".verdict")).to_have_count(0)
     page.keyboard.type(", and after")
