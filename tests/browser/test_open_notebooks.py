@@ -94,4 +94,3 @@ def test_nothing_typed_is_lost_and_a_check_sees_the_cell_as_it_is(page, lab, tmp
     page.wait_for_function(f"!{CELLS}.join().includes('after the checkpoint')")
     shows("# typed during update")
     assert list(work.glob("A0/.ipynb_checkpoints/04_sampling*.gz"))
-    page.screenshot(path="/tmp/ws1.png")
