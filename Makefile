@@ -3,8 +3,10 @@
 PYTHON ?= $(firstword $(foreach p,python3.11 python3.12 python3.13 python3,\
 	$(shell $(p) -c 'import sys; assert sys.version_info >= (3, 11); print("$(p)")' 2>/dev/null)))
 BIN := .venv/bin
-# Two at a time: a test on GPT-2 takes 3 GiB.
-PARALLEL := -n 2 --dist worksteal
+# Two tests at a time, since one on GPT-2 takes 3 GiB. A second BLAS thread would only spin.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+# The tests and the pages start Python hundreds of times.
+unexport PYTHONDONTWRITEBYTECODE
 
 # The GPU packages are added where a driver answers, in the build for its CUDA version.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p')
@@ -34,15 +36,15 @@ grade: $(INSTALLED)
 	./grade
 
 test: setup
-	$(BIN)/pytest -m "not slow and not full" $(PARALLEL)
+	$(PYTEST) -m "not slow and not full"
 
 test-slow: setup
-	$(BIN)/pytest -m "slow and not full" $(PARALLEL)
+	$(PYTEST) -m "slow and not full"
 
 test-full: book
-	$(BIN)/pytest -m full $(PARALLEL)
+	$(PYTEST) -m full
 	$(BIN)/gpt2course mutate --solutions --jobs 2
-	$(BIN)/gpt2course mutate --fresh --jobs 2
+	$(BIN)/gpt2course mutate --jobs 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -51,7 +53,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/gpt2course build --check
 
-# Pages run two at a time, and again only if their cells or the packages have changed.
+# Pages run two at a time, and again only if something that they use has changed.
 # -W, since jupyter-book otherwise exits 0 on a broken link.
 book: setup
 	$(BIN)/jupyter-book build . -W --keep-going

@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -23,6 +23,14 @@ jobs:
         with:
           path: ~/.cache/gpt2course
           key: data-${{ hashFiles('gpt2course/data/*.py') }}
+      # A page or a deck runs again only if something that it uses has changed.
+      - uses: actions/cache@v4
+        with:
+          path: |
+            _build/pages
+            _build/slides
+          key: outputs-${{ github.sha }}
+          restore-keys: outputs-
       # AppArmor would deny bubblewrap its user namespaces, and the sandbox's tests would skip.
       - run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
