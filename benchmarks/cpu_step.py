@@ -19,6 +19,7 @@ from gpt2lib.config import Config
 
 ROOT = Path(__file__).resolve().parents[1]
 RECORD = ROOT / "gpt2course" / "lessons" / "a2_fast_cpu" / "cpu_step.json"
+MEASURED = "cpu_step.prepare", "gpt2lib.cpu.plain", "gpt2lib.cpu.fast"  # these two load by name
 SIDES = ("plain", "fast", "pytorch")
 CONFIG = Config.from_descriptor("d12")
 B, T = 4, 64
@@ -55,9 +56,7 @@ def main() -> None:
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    stamp = recording.stamp(
-        f"cpu_step.py --rounds {args.rounds} --record", ["cpu_step.prepare"], None
-    )
+    stamp = recording.stamp(f"cpu_step.py --rounds {args.rounds} --record", MEASURED, None)
     sides = take_turns(SIDES, prepare, lambda losses: bool(np.ptp(losses) < 1e-2), args.rounds)
     print(f"GPT-2 124M, B={B}, T={T}, float32; {stamp['processor']}; median of {args.rounds} steps")
     report(sides, "pytorch")

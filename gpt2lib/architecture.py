@@ -87,6 +87,19 @@ def initial_parameters(config: Config, seed: int = 42) -> np.ndarray:
     return flat
 
 
+def starting_parameters(config: Config, flat: np.ndarray | None, seed: int) -> np.ndarray:
+    """The given parameters if they fit the config, or with None the initial ones."""
+    if flat is None:
+        return initial_parameters(config, seed)
+    N = parameter_count(config)
+    if flat.shape != (N,) or flat.dtype != np.float32:
+        raise ValueError(
+            f"{config} needs {N:,} float32 parameters in one flat array, "
+            f"not {flat.dtype} of shape {flat.shape}"
+        )
+    return flat
+
+
 RUN = 1 << 18  # numbers for each task: a multiple of 16
 
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from gpt2lib.architecture import architecture_of, initial_parameters, layout_of, shapes_of
+from gpt2lib.architecture import architecture_of, layout_of, shapes_of, starting_parameters
 from gpt2lib.config import Config
 from gpt2lib.cpu.generation import generate
 from gpt2lib.data.sampling import Sampler
@@ -91,13 +91,7 @@ class GPT2:
         self._recomputed = self._architecture.recomputed[recompute]
         shapes = shapes_of(config)
         N = total_size(shapes)
-        if flat_params is None:
-            flat_params = initial_parameters(config, seed)
-        if flat_params.shape != (N,) or flat_params.dtype != np.float32:
-            raise ValueError(
-                f"{config} needs {N:,} float32 parameters in one flat array, "
-                f"not {flat_params.dtype} of shape {flat_params.shape}"
-            )
+        flat_params = starting_parameters(config, flat_params, seed)
         self.flat_params = np.require(flat_params, requirements=["C", "W"])
         # Zeros take no memory until they are written, so a model that only predicts stays small.
         self.flat_grads, self.m, self.v = (np.zeros(N, np.float32) for _ in range(3))

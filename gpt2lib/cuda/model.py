@@ -11,21 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib import cpu
+from gpt2lib.architecture import layout_of, parameter_count, starting_parameters
 from gpt2lib.arrays import Array, beside, scratch, to_device, to_host
 from gpt2lib.config import Config
 from gpt2lib.cuda import device, memory, sources, vendor
 from gpt2lib.cuda.encoder import group_by_token
-from gpt2lib.cuda.graphs import Pass, Pause, Recording
 from gpt2lib.cuda.memory import Buffers, Tensors, allocate
 from gpt2lib.cuda.ops import Ops, VendorOps, choose_operations, own
-from gpt2lib.cuda.step import gpt2_backward, gpt2_forward, gpt2_update
+from gpt2lib.cuda.optimiser import adamw, global_norm
+from gpt2lib.cuda.step import Pass, Pause, Recording, gpt2_backward, gpt2_forward, gpt2_update
 from gpt2lib.files import PathLike
-from gpt2lib.gpt2 import named_views, parameter_shapes, require_batch, total_size
+from gpt2lib.gpt2 import named_views, parameter_shapes, require_batch
 from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState
 from gpt2lib.modelfile import load_model, save_model
 
-PRECISIONS = ("fp32", "bf16")
 # A grid has at most 65,535 blocks along y and z.
 MAX_SEQUENCES, MAX_TOKENS = 65_535, 65_535 * 32
 
@@ -83,7 +82,7 @@ class GPT2:
         if card and needed > device.free_memory():
             raise memory.model_too_large(config, needed, device.free_memory())
 
-        flat_params = cpu.GPT2(config, flat_params, ops="plain", seed=seed).flat_params
+        flat_params = starting_parameters(config, flat_params, seed)
         self.config, flat_params = memory.pad_vocabulary(config, flat_params)
         masters = to_device(flat_params) if card else flat_params.copy()
         self.weights = masters.astype(self._dtype, copy=False)
@@ -172,8 +171,8 @@ class GPT2:
             raise RuntimeError("this model was made with optimiser=False, so it cannot update")
         self._batch = None
         state = OptimiserState(self.weights, self.flat_params, self.m, self.v, self.flat_grads)
-        adamw = AdamW(lr, beta1, beta2, eps, weight_decay)
-        norm = gpt2_update(state, self._shapes, self.updates + 1, adamw, clip)
+        settings = AdamW(lr, beta1, beta2, eps, weight_decay)
+        norm = gpt2_update(state, self._shapes, self.updates + 1, settings, clip)
         self.updates += math.isfinite(norm)
         return norm
 
@@ -258,6 +257,50 @@ class GPT2:
             raise memory.batch_too_large(*sizes, device.free_memory()) from None
 
 
+class CudaEngine:
+    """The model as the trainer sees it: an `Engine`."""
+
+    def __init__(self, config: Config, flat_params: np.ndarray, **options: Any) -> None:
+        model = self._model = GPT2(config, flat_params, optimiser=False, **options)
+        self.config, self.precision = model.config, model.precision
+        self.layout, self.weights, self.grads = (
+            layout_of(self.config),
+            model.weights,
+            model.flat_grads,
+        )
+        gpu = None if model.simulated else device.card()
+        self.peak = device.bf16_peak(gpu.name) if gpu and model.precision == "bf16" else None
+        where = f"the {gpu.name}" if gpu else "ptxsim"
+        self.description = f"{where}, {model.ops_name} operations, {model.precision}"
+        if model.tf32:
+            self.description += " with TF32 products"
+
+    def losses(self, tokens: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        self._model.forward(tokens, targets)
+        return to_host(self._model.acts["losses"])
+
+    def accumulate(
+        self, tokens: np.ndarray, targets: np.ndarray, scale: float, block_done: BlockDone
+    ) -> float:
+        return self._model.forward_backward(tokens, targets, scale, block_done)
+
+    def squared_norm(self, grads: Array) -> float:
+        return global_norm(grads) ** 2
+
+    def adamw(
+        self, state: OptimiserState, offset: int, step: int, settings: AdamW, grad_scale: float
+    ) -> None:
+        adamw(state, 0, len(state.weights), step, settings, grad_scale, offset)
+
+    def memory(self) -> int:
+        if self._model.simulated:
+            return 0
+        import cupy
+
+        cupy.cuda.get_current_stream().synchronize()
+        return int(cupy.get_default_memory_pool().total_bytes())
+
+
 class Replays:
     """A pass runs plainly once, which compiles and plans all that it needs. Then it is recorded.
 
@@ -301,7 +344,7 @@ def rehearse(config: Config, B: int, T: int, **options: Any) -> None:
     It takes a step with one block of zeros. Bad settings are left for the real model to report.
     """
     config = replace(config, L=1)
-    zeros = np.zeros(total_size(parameter_shapes(config)), np.float32)
+    zeros = np.zeros(parameter_count(config), np.float32)
     with suppress(ValueError, MemoryError), warnings.catch_warnings(action="ignore"):
         model, tokens = GPT2(config, zeros, **options), np.zeros((B, T), np.int32)
         model.forward_backward(tokens, tokens)

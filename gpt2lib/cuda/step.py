@@ -1,7 +1,8 @@
 # Built from the notebook A3/09_whole_step. Change it there, not here.
-"""GPT-2's training step on the device: forward, backward, the update, and its MFU."""
+"""GPT-2's training step on the device: forward, backward, update; its MFU, and its CUDA graphs."""
 
 import math
+from collections.abc import Callable
 
 from gpt2lib.arrays import Array
 from gpt2lib.config import Config
@@ -139,3 +140,36 @@ def mfu(config: Config, T: int, tokens_per_second: float, peak: float) -> float:
     N = total_size(parameter_shapes(config))
     flops_per_token = 6 * N + 6 * config.L * config.C * T
     return flops_per_token * tokens_per_second / peak
+
+
+Pause = Callable[[int], None]  # called with a block's number, once its launches are queued
+Pass = Callable[[Pause], None]
+
+
+class Recording:
+    """The launches of a pass, as one CUDA graph for each stretch between its pauses."""
+
+    def __init__(self, work: Pass) -> None:
+        import cupy
+
+        self._stream = stream = cupy.cuda.Stream(non_blocking=True)
+        # The graphs keep the addresses of their temporaries, so no one else may be given those.
+        self._pool = cupy.cuda.MemoryPool(cupy.cuda.get_allocator())
+        self._stretches: list[tuple[cupy.cuda.Graph, int]] = []
+
+        def pause(layer: int) -> None:
+            self._stretches.append((stream.end_capture(), layer))
+            stream.begin_capture()
+
+        with stream, cupy.cuda.using_allocator(self._pool.malloc):
+            stream.begin_capture()  # from here on, a launch is noted down and does not run
+            try:
+                work(pause)
+            finally:
+                self._last = stream.end_capture()
+
+    def replay(self, pause: Pause) -> None:
+        for graph, layer in self._stretches:
+            graph.launch()
+            pause(layer)
+        self._last.launch()

@@ -66,7 +66,7 @@ def _engine(settings: Settings, config: Config, flat: np.ndarray, stored: str | 
         if settings.precision == "bf16":
             raise ValueError("the CPU trains in fp32 only; --precision bf16 needs --device cuda")
         return CpuEngine(config, flat, settings.ops or "fast", settings.recompute)
-    from gpt2lib.training.cuda_engine import CudaEngine
+    from gpt2lib.cuda.model import CudaEngine
 
     options = {"precision": settings.precision or stored, **_cuda_options(settings)}
     with warnings.catch_warnings(record=True, action="always") as notes:

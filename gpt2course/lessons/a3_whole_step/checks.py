@@ -19,7 +19,7 @@ from gpt2course.lessons.common.small_gpt2 import PASS_TOLERANCE, Arrays, Sizes
 
 # Each of these already holds a finished pass or update.
 SHORT_CUTS = (
-    *("gpt2lib.cuda.GPT2", "gpt2lib.cuda.model", "gpt2lib.cuda.selftest"),
+    *("gpt2lib.cuda.GPT2", "gpt2lib.cuda.model"),
     *(
         "gpt2lib.cpu.GPT2",
         "gpt2lib.cpu.model",

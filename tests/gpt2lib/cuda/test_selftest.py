@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpt2lib import test as parity
-from gpt2lib.cuda import GPT2, selftest, sources
+from gpt2lib.cuda import GPT2, sources
 from gpt2lib.cuda.device import Card
 from gpt2lib.debugstate import save_debug_state
 from gpt2lib.gpt2 import named_views, parameter_shapes
@@ -22,8 +22,8 @@ def pretend(tmp_path, monkeypatch):
     """A machine with no data, and with this card as far as the test's choices go."""
     monkeypatch.setenv("GPT2COURSE_CACHE", str(tmp_path))
     monkeypatch.delenv("GPT2COURSE_DATA", raising=False)
-    monkeypatch.setattr(selftest, "GPT2", partial(GPT2, simulate=True))
-    return lambda card: monkeypatch.setattr(selftest, "card", lambda: card)
+    monkeypatch.setattr(parity.cuda, "GPT2", partial(GPT2, simulate=True))
+    return lambda card: monkeypatch.setattr(parity, "card", lambda: card)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def run(pretend, capsys):
 
 @pytest.fixture
 def expected():
-    return selftest.from_cpu_model(selftest.TINY, B=1, T=3, steps=2)
+    return parity.from_cpu_model(parity.TINY, B=1, T=3, steps=2)
 
 
 def failures(printed):
@@ -56,15 +56,15 @@ def test_without_a_gpu_a_tiny_model_passes_in_both_precisions(run):
 
 def test_a_gpu_without_the_weights_gets_a_seeded_model(pretend, capsys):
     pretend(H100)
-    assert selftest.choose(None, None).config == selftest.SMALL
+    assert parity.choose_expected(None, None).config == parity.SMALL
     assert "H100: a seeded model" in capsys.readouterr().out
 
 
 def test_a_gpu_with_the_weights_gets_the_debug_state(run, expected, tmp_path, monkeypatch):
     save_model(tmp_path / "gpt2", expected.config, expected.flat_params, 3)
     save_debug_state(tmp_path / parity.DEBUG_STATE, expected.first_step)
-    monkeypatch.setattr(selftest, "EXPECTED_LOSSES", expected.losses)
-    monkeypatch.setattr(selftest, "LR", expected.lr)
+    monkeypatch.setattr(parity, "CUDA_LOSSES", expected.losses)
+    monkeypatch.setattr(parity, "LR", expected.lr)
     status, printed = run(H100, *OWN_FP32)
     assert status == 0 and "H100: GPT-2 against PyTorch's debug state" in printed
 
@@ -75,7 +75,7 @@ def test_each_wrong_number_is_named(expected, capsys):
     grads["fcw"] *= 1.001
     expected.losses[1] += 0.002
     model = GPT2(expected.config, expected.flat_params, precision="fp32", ops="own")
-    assert not selftest.compare(model, expected)
+    assert not parity.compare_on_cuda(model, expected)
     assert failures(capsys.readouterr().out) == ["logits", "dfcw", "step"]
 
 
@@ -87,7 +87,7 @@ def test_bf16_is_excused_the_last_layer_norm_only_on_trained_weights(
     grads["fcw"] *= 2
     grads["lnfw"] *= 2
     model = GPT2(expected.config, expected.flat_params, precision="bf16", ops="own")
-    selftest.compare(
+    parity.compare_on_cuda(
         model, dataclasses.replace(expected, trained=trained, losses=expected.losses[:1])
     )
     assert failures(capsys.readouterr().out) == wrong
@@ -96,8 +96,8 @@ def test_bf16_is_excused_the_last_layer_norm_only_on_trained_weights(
 def test_a_lost_update_would_fail_even_in_bf16(pretend):
     for card in (None, H100):
         pretend(card)
-        losses = selftest.choose(None, None).losses
-        assert (-np.diff(losses) > selftest.LOSS_TOLERANCE["bf16"]).all()
+        losses = parity.choose_expected(None, None).losses
+        assert (-np.diff(losses) > parity.CUDA_LOSS_TOLERANCE["bf16"]).all()
 
 
 def test_a_kernel_that_does_not_compile_is_reported(run, tmp_path, monkeypatch):
@@ -122,14 +122,14 @@ def test_what_cannot_be_done_here_is_an_error_with_advice(run, card, options, ad
 
 def test_what_the_machine_lacks_is_left_out_with_the_reason(pretend, monkeypatch, capsys):
     pretend(T4)
-    monkeypatch.setattr(selftest.vendor, "missing", lambda: {"cuDNN": "no module"})
-    assert selftest.settings(None, None) == [("own", "fp32")]
+    monkeypatch.setattr(parity.vendor, "missing", lambda: {"cuDNN": "no module"})
+    assert parity.cuda_settings(None, None) == [("own", "fp32")]
     printed = capsys.readouterr().out
     assert "cuDNN does not load: no module" in printed and "bf16 is left out" in printed
 
     pretend(dataclasses.replace(T4, capability=(8, 0)))
-    monkeypatch.setattr(selftest.vendor, "missing", dict)
-    assert len(set(selftest.settings(None, None))) == 4
+    monkeypatch.setattr(parity.vendor, "missing", dict)
+    assert len(set(parity.cuda_settings(None, None))) == 4
 
 
 @pytest.mark.parametrize(
@@ -143,6 +143,6 @@ def test_an_option_of_the_other_device_is_refused(options, capsys):
 
 def test_the_settings_and_the_expected_losses_are_llmcs(goldens):
     llmc = goldens["ten_steps"]["gpu_test"]
-    assert list(selftest.EXPECTED_LOSSES) == llmc["expected"]
-    assert (llmc["lr"], tuple(llmc["betas"])) == (selftest.LR, selftest.BETAS)
-    assert llmc["clip"] == selftest.CLIP
+    assert list(parity.CUDA_LOSSES) == llmc["expected"]
+    assert (llmc["lr"], tuple(llmc["betas"])) == (parity.LR, parity.BETAS)
+    assert llmc["clip"] == parity.CLIP

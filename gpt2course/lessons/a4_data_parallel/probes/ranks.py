@@ -31,7 +31,7 @@ def replica(job: Job, meeting: Meeting) -> Iterator[tuple[Engine, DataLoader]]:
     config, weights = Config(**job["sizes"]), np.array(job["weights"], np.float32)
     engine: Engine
     if job.get("device") == "cuda":
-        from gpt2lib.training.cuda_engine import CudaEngine
+        from gpt2lib.cuda.model import CudaEngine
 
         engine = CudaEngine(config, weights, precision="fp32", ops="own")
     else:

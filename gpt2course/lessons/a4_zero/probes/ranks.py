@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from gpt2lib.arrays import beside, to_host
 from gpt2lib.config import Config
 from gpt2lib.cpu.model import CpuEngine
+from gpt2lib.cuda.model import CudaEngine
 from gpt2lib.data import DataLoader
 from gpt2lib.data.loader import write_shard
 from gpt2lib.distributed.communicator import Communicator
@@ -20,7 +21,6 @@ from gpt2lib.distributed.data_parallel import accumulate
 from gpt2lib.distributed.meeting import Meeting
 from gpt2lib.gpt2 import named_views, parameter_shapes, total_size
 from gpt2lib.interfaces import AdamW, Engine
-from gpt2lib.training.cuda_engine import CudaEngine
 from gpt2lib.training.optimiser import Optimiser
 
 SETTINGS = AdamW(lr=3e-3, beta1=0.9, beta2=0.95, eps=1e-8, weight_decay=0.1)

@@ -20,10 +20,10 @@ STEPS, WARM_UP, TIME_LIMIT = 300, 30, 30.0  # a slow card stops at the limit, in
 
 @functools.cache
 def _initial_weights() -> np.ndarray:
+    from gpt2lib.architecture import initial_parameters
     from gpt2lib.config import Config
-    from gpt2lib.cpu import GPT2
 
-    return GPT2(Config.from_descriptor("d12"), ops="plain").flat_params
+    return initial_parameters(Config.from_descriptor("d12"))
 
 
 def _models(most: int) -> Iterator[tuple[Any, int]]:
