@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -77,6 +77,18 @@ def layout_of(config: Config) -> dict[str, Parameter]:
 
 def parameter_count(config: Config) -> int:
     return total_size(shapes_of(config))
+
+
+def pad_vocabulary(config: Config, flat: np.ndarray) -> tuple[Config, np.ndarray]:
+    """Add zeros until Vp is a multiple of 8, so that on a GPU the logits are whole packs."""
+    if config.Vp % 8 == 0:
+        return config, flat
+    wider = replace(config, Vp=config.Vp + -config.Vp % 8)
+    padded = np.zeros(parameter_count(wider), flat.dtype)
+    views = named_views(padded, shapes_of(wider))
+    for name, tensor in named_views(flat, shapes_of(config)).items():
+        views[name][tuple(map(slice, tensor.shape))] = tensor
+    return wider, padded
 
 
 def initial_parameters(config: Config, seed: int = 42) -> np.ndarray:

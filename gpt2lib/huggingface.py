@@ -11,11 +11,12 @@ from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
+from gpt2lib.architecture import shapes_of
 from gpt2lib.arrays import from_bfloat16
 from gpt2lib.config import GPT2_SIZES, Config
 from gpt2lib.data.words import word_pattern
 from gpt2lib.files import atomic_write
-from gpt2lib.gpt2 import named_views, parameter_shapes, total_size
+from gpt2lib.gpt2 import Tensors, named_views, parameter_shapes, total_size
 
 VOCABULARY_MULTIPLE = 128
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -86,12 +87,8 @@ def stacked_huggingface(path: Path) -> tuple[Config, dict[str, np.ndarray]]:
     return config, {k: np.array(v, np.float32, order="C") for k, v in (params | layers).items()}
 
 
-def save_huggingface(
-    folder: Path, config: Config, flat: np.ndarray, special: dict[str, Any] | None = None
-) -> None:
-    """Write model.safetensors, without wte's padding, and config.json, with these special ids."""
-    params = named_views(flat, parameter_shapes(config))
-    params["wte"] = params["wte"][: config.V]
+def _gpt2_as_theirs(config: Config, params: Tensors) -> tuple[Tensors, dict[str, Any]]:
+    params = params | {"wte": params["wte"][: config.V]}
     tensors = {
         f"transformer.{theirs}": params[ours] if layer is None else params[ours][layer].T.copy()
         for ours, layer, theirs in _pairs(config.L)
@@ -100,8 +97,21 @@ def save_huggingface(
     settings |= {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}
     settings |= {"vocab_size": config.V, "n_positions": config.P, "n_embd": config.C}
     settings |= {"n_layer": config.L, "n_head": config.NH}
-    settings |= {"bos_token_id": None, "eos_token_id": None} | (special or {})
     settings |= dict.fromkeys(("attn_pdrop", "embd_pdrop", "resid_pdrop"), 0.0)
+    return tensors, settings
+
+
+# For each architecture: its tensors under their names and without padding, and its config.json.
+AS_THEIRS = {"gpt2": _gpt2_as_theirs}
+
+
+def save_huggingface(
+    folder: Path, config: Config, flat: np.ndarray, special: dict[str, Any] | None = None
+) -> None:
+    """Write model.safetensors, and config.json with these special ids."""
+    params = named_views(flat, shapes_of(config))
+    tensors, settings = AS_THEIRS[config.architecture](config, params)
+    settings |= {"bos_token_id": None, "eos_token_id": None} | (special or {})
     with atomic_write(folder / WEIGHTS) as file:
         file.write(save(tensors, {"format": "pt"}))
     with atomic_write(folder / "config.json") as file:

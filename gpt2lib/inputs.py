@@ -19,10 +19,10 @@ import numpy as np
 import tokenizers
 from tokenizers.decoders import DecodeStream
 
-from gpt2lib import cpu, paths
+from gpt2lib import cpu
 from gpt2lib.config import Config
 from gpt2lib.data import Tokenizer
-from gpt2lib.files import atomic_write, read_header
+from gpt2lib.files import atomic_write, find_data, read_header
 from gpt2lib.huggingface import (
     INDEX,
     WEIGHTS,
@@ -55,9 +55,9 @@ def default_file(llmc_path: str, name: str) -> Path:
     """Where llm.c would look; failing that the course's copy, which is fetched if need be."""
     if Path(llmc_path).exists():
         return Path(llmc_path)
-    if paths.find(name) is None and importlib.util.find_spec("gpt2course"):
+    if find_data(name) is None and importlib.util.find_spec("gpt2course"):
         subprocess.run([sys.executable, "-m", "gpt2course", "data"], check=False)
-    if (path := paths.find(name)) is None:
+    if (path := find_data(name)) is None:
         raise FileNotFoundError(
             f"{name} is not on this machine and could not be fetched. "
             "Name your own model and shards with -e, -i and -j"
@@ -269,7 +269,7 @@ def tokenizer_in(folder: Path) -> ModelTokenizer | None:
 
 def gpt2_tokenizer() -> ModelTokenizer | None:
     """GPT-2's own, if it is where llm.c looks for it or among the course's data."""
-    return _first([Path(GPT2_BINARY), paths.find(GPT2_BINARY), paths.find(f"gpt2/{JSON}")])
+    return _first([Path(GPT2_BINARY), find_data(GPT2_BINARY), find_data(f"gpt2/{JSON}")])
 
 
 def named_tokenizer(name: str) -> ModelTokenizer:

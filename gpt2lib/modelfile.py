@@ -7,7 +7,6 @@ import numpy as np
 
 from gpt2lib.architecture import parameter_count, shapes_of
 from gpt2lib.arrays import from_bfloat16, to_bfloat16
-from gpt2lib.checksums import require_intact
 from gpt2lib.config import Config
 from gpt2lib.files import (
     HEADER_BYTES,
@@ -15,6 +14,7 @@ from gpt2lib.files import (
     atomic_write,
     pack_header,
     read_header,
+    require_intact,
     require_size,
 )
 from gpt2lib.gpt2 import Tensors, named_views

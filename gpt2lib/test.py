@@ -15,8 +15,8 @@ import numpy as np
 from gpt2lib.console import command
 from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.debugstate import DebugState, load_debug_state
+from gpt2lib.files import find_data
 from gpt2lib.gpt2 import named_views, parameter_shapes
-from gpt2lib.paths import find
 
 DEBUG_STATE = "gpt2_124M_debug_state.bin"
 CUDA_OPERATION_SETS = ("own", "vendor")
@@ -73,7 +73,7 @@ def compare(model: GPT2, state: DebugState, expected_losses: Sequence[float]) ->
 
 
 def locate(given: Path | None, name: str) -> Path:
-    path = given or find(name)
+    path = given or find_data(name)
     if path is None:
         raise FileNotFoundError(
             f"{name} is not on this machine; run `gpt2course data --debug-state` to get it"

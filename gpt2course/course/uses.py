@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from gpt2course import layout
-from gpt2lib.paths import find
+from gpt2lib.files import find_data
 
 LOG_SETTING = "GPT2COURSE_USES"
 _PACKAGES = ("gpt2course", "gpt2lib", "ptxsim")
@@ -47,7 +47,7 @@ def _digest(name: str) -> str | None:
     if name:
         path = layout.ROOT / name
         return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
-    real_data = [find(file) is not None for file in ("gpt2", "tinyshakespeare.txt")]
+    real_data = [find_data(file) is not None for file in ("gpt2", "tinyshakespeare.txt")]
     machine = repr((real_data, os.environ.get("PTXSIM_COMPILER")))
     return hashlib.sha256(machine.encode() + _dependencies()).hexdigest()
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from gpt2course.data import hub, real
 from gpt2course.data.store import locked, one_line
-from gpt2lib.files import HEADER_BYTES
-from gpt2lib.paths import find
+from gpt2lib.files import HEADER_BYTES, find_data
 
 DEBUG_STATE = "gpt2_124M_debug_state.bin"
 DEBUG_TOKENS = 4 * 64 + 1  # llm.c's test batch, and its last target
@@ -54,8 +53,8 @@ def report(label: str, fetch: Callable[[], Path | tuple[Path, ...]]) -> tuple[Pa
 def damaged_copies(verify: bool) -> list[Path]:
     """Bad copies that gpt2lib would still find. Those in GPT2COURSE_DATA are never changed."""
     small = (real.CORPUS, real.TOKENIZER, real.TRAIN, real.VAL)
-    damaged = [path for known in small if (path := find(known.name)) and not known.is_at(path)]
-    folder = find(hub.FOLDER)
+    damaged = [path for known in small if (path := find_data(known.name)) and not known.is_at(path)]
+    folder = find_data(hub.FOLDER)
     if folder and not hub.is_whole(folder, checksum=verify):
         damaged.append(folder)
     return damaged

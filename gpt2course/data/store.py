@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from gpt2lib.files import atomic_write
-from gpt2lib.paths import cache_folder, find
+from gpt2lib.files import atomic_write, cache_folder, find_data
 
 TIMEOUT_SECONDS = 10  # for a server's first answer
 
@@ -42,7 +41,7 @@ def sha256_of(path: Path) -> str:
 
 def places(name: str) -> list[Path]:
     """Where to look. The cache is listed even when GPT2COURSE_DATA has a copy: it may be bad."""
-    first, cached = find(name), cache_folder() / name
+    first, cached = find_data(name), cache_folder() / name
     return [cached] if first is None or first == cached else [first, cached]
 
 

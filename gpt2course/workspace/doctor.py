@@ -9,7 +9,7 @@ from gpt2course import data, layout
 from gpt2course.checking import sandbox
 from gpt2course.workspace.findings import Finding, probe
 from gpt2course.workspace.gpu_doctor import gpu_findings
-from gpt2lib import paths
+from gpt2lib.files import find_data
 
 TRAINING_MEMORY_GIB = 6
 
@@ -47,7 +47,7 @@ def _memory() -> Finding:
 def _data() -> Iterator[Finding]:
     for subject, path, without in (
         ("GPT-2", data.find_gpt2(), "the checks on 124M SKIP"),
-        ("Tiny Shakespeare", paths.find("tinyshakespeare.txt"), "another text stands in"),
+        ("Tiny Shakespeare", find_data("tinyshakespeare.txt"), "another text stands in"),
     ):
         missing = Finding(subject, f"not here, so {without}", "gpt2course data")
         yield Finding(subject, str(path)) if path else missing

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -73,14 +72,6 @@ def activation_bytes(config: Config, B: int, T: int, dtype: np.dtype, recompute:
         lambda s, d: sizes.append(math.prod(s) * np.dtype(d).itemsize),
     )
     return sum(sizes)
-
-
-def pad_vocabulary(config: Config, flat: np.ndarray) -> tuple[Config, np.ndarray]:
-    """Add rows of zeros to wte until Vp is a multiple of 8, so that logits are whole packs."""
-    rows = -config.Vp % 8
-    if rows:
-        flat = np.insert(flat, config.Vp * config.C, np.zeros(rows * config.C, flat.dtype))
-    return replace(config, Vp=config.Vp + rows), flat
 
 
 def state_bytes(config: Config, dtype: np.dtype, optimiser: bool = True) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpt2lib import cpu
+from gpt2lib.architecture import pad_vocabulary
 from gpt2lib.arrays import Array, beside, scratch, to_device, to_host
 from gpt2lib.config import Config
 from gpt2lib.cuda import device, memory, sources, vendor
@@ -84,7 +85,7 @@ class GPT2:
             raise memory.model_too_large(config, needed, device.free_memory())
 
         flat_params = cpu.GPT2(config, flat_params, ops="plain", seed=seed).flat_params
-        self.config, flat_params = memory.pad_vocabulary(config, flat_params)
+        self.config, flat_params = pad_vocabulary(config, flat_params)
         masters = to_device(flat_params) if card else flat_params.copy()
         self.weights = masters.astype(self._dtype, copy=False)
         self.flat_params: Array = masters if optimiser else None

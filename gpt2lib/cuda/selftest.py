@@ -11,9 +11,9 @@ from gpt2lib.config import Config
 from gpt2lib.cuda import GPT2, to_host, vendor
 from gpt2lib.cuda.device import card
 from gpt2lib.debugstate import DebugState, load_debug_state
+from gpt2lib.files import find_data
 from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpt2lib.modelfile import load_model
-from gpt2lib.paths import find
 from gpt2lib.test import DEBUG_STATE, locate, report
 
 # The settings of llm.c's test_gpt2.cu, and the loss that it expects before each of ten steps.
@@ -81,7 +81,7 @@ def choose(model_path: Path | None, state_path: Path | None) -> Expected:
             raise ValueError("--model and --state need a GPU; without them, ptxsim runs a tiny one")
         print("no GPU: a tiny model on ptxsim, against the CPU model")
         return from_cpu_model(TINY, B=2, T=7, steps=3)
-    if model_path or state_path or (find("gpt2") and find(DEBUG_STATE)):
+    if model_path or state_path or (find_data("gpt2") and find_data(DEBUG_STATE)):
         print(f"{gpu.name}: GPT-2 against PyTorch's debug state and llm.c's ten losses")
         return from_files(locate(model_path, "gpt2"), locate(state_path, DEBUG_STATE))
     print(f"{gpu.name}: a seeded model, against the CPU model")

@@ -3,13 +3,14 @@
 
 import math
 
+from gpt2lib.architecture import ARCHITECTURES
 from gpt2lib.arrays import Array
 from gpt2lib.config import Config
 from gpt2lib.cuda.memory import Buffers, Tensors
 from gpt2lib.cuda.ops import Ops
 from gpt2lib.cuda.optimiser import adamw, global_norm
-from gpt2lib.gpt2 import DECAYED, Shapes, block_parameters, parameter_shapes, total_size
-from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState
+from gpt2lib.gpt2 import Shapes, block_parameters, parameter_shapes, total_size
+from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState, update_tensors
 
 
 def block_forward(a: Tensors, p: Tensors, ops: Ops) -> None:
@@ -112,6 +113,16 @@ def gpt2_backward(
     ops.encoder_backward(grads["wte"], grads["wpe"], d["stream"], *groups)
 
 
+def adamw_at(
+    state: OptimiserState, offset: int, step: int, settings: AdamW, grad_scale: float
+) -> None:
+    """Update all of a state that begins at `offset` in the model."""
+    adamw(state, 0, len(state.weights), step, settings, grad_scale, offset)
+
+
+gpt2_layout = ARCHITECTURES["gpt2"].layout  # from shapes to each tensor's place, and its decay
+
+
 def gpt2_update(
     state: OptimiserState, shapes: Shapes, step: int, settings: AdamW, clip: float | None
 ) -> float:
@@ -125,12 +136,7 @@ def gpt2_update(
     if not math.isfinite(norm):
         return norm
     grad_scale = clip / norm if clip is not None and norm > clip else 1.0
-    start = 0
-    for name, shape in shapes.items():
-        stop = start + math.prod(shape)
-        decay = settings.weight_decay if name in DECAYED else 0.0
-        adamw(state, start, stop, step, settings._replace(weight_decay=decay), grad_scale)
-        start = stop
+    update_tensors(settings, adamw_at, gpt2_layout(shapes), state, step, grad_scale)
     return norm
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gpt2lib.arrays import to_host
-from gpt2lib.checksums import checksum, read_extra, require_intact, sealed
+from gpt2lib.files import checksum, read_extra, require_intact, sealed
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
 from gpt2lib.training.agreement import on_every_rank
 from gpt2lib.training.durable import replace_file

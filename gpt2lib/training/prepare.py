@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from gpt2lib import inputs
+from gpt2lib.architecture import pad_vocabulary
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
-from gpt2lib.cuda.memory import pad_vocabulary
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting

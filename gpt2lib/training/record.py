@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.checksums import read_sealed, sealed
 from gpt2lib.data.loader import read_shard
+from gpt2lib.files import read_sealed, sealed
 from gpt2lib.training.durable import replace_file
 from gpt2lib.training.flags import DEFAULTS, DEVICE_OF, FLAGS, Settings, spelled
 from gpt2lib.training.folder import RunFolder, writing

@@ -9,8 +9,7 @@ from gpt2course.authoring.mutation import survivors
 from gpt2course.authoring.mutation.bench import Result, checks_here
 from gpt2course.authoring.mutation.mutants import Mutant
 from gpt2course.course import uses
-from gpt2lib.files import write_file
-from gpt2lib.paths import cache_folder
+from gpt2lib.files import cache_folder, write_file
 
 
 @cache

@@ -6,7 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from gpt2lib import paths, train
+from gpt2lib import train
+from gpt2lib.files import find_data
 from gpt2lib.modelfile import load_model
 from gpt2lib.training.statefile import read_state, write_state
 
@@ -17,7 +18,7 @@ NUMBER = r"\d+\.\d+"
 
 @pytest.fixture(scope="module")
 def theirs():
-    return paths.find("llmc-run") or pytest.skip("GPT2COURSE_DATA holds no llmc-run")
+    return find_data("llmc-run") or pytest.skip("GPT2COURSE_DATA holds no llmc-run")
 
 
 def run(toy, theirs, folder, *more):
