@@ -18,7 +18,13 @@ from gpt2course.errors import CourseError
 # They serve notebooks or run a class, and would replace parts of the host's own Jupyter.
 _NOT_NEEDED = {"jupyterlab", "jupyterlab-myst", "jupyterlab-slideshow", "nbgrader"}
 # These match the host's driver and its browser side.
-_HOSTS_OWN = ("torch", "triton", "cupy", "nvidia-", "ipykernel", "ipython", "ipywidgets")
+_HOSTS_OWN = ("torch", "triton", "cupy", "nvidia-", "cuda-toolkit", "cuda-bindings")
+_HOSTS_OWN += ("ipykernel", "ipython", "ipywidgets")
+# What the course takes from `cuda-toolkit`, in each major version of CUDA. NVRTC is first.
+_COMPILER = {
+    12: [f"nvidia-cuda-{part}-cu12" for part in ("nvrtc", "runtime", "cccl", "nvcc")],
+    13: [f"nvidia-cuda-{part}" for part in ("nvrtc", "runtime", "cccl", "crt")],
+}
 
 
 def _installed() -> dict[str, str]:
@@ -38,6 +44,17 @@ def _imported() -> set[str]:
     }
 
 
+def _missing_compiler(installed: dict[str, str]) -> list[str] | None:
+    """What the host's own CUDA lacks; None if it has none. CuPy would load any newer NVRTC."""
+    majors = [major for major in (13, 12) if f"cupy-cuda{major}x" in installed]
+    majors += [major for major in (13, 12) if _COMPILER[major][0] in installed]
+    if not majors:
+        return None
+    parts = _COMPILER[majors[0]]
+    release = ".".join(installed.get(parts[0], str(majors[0])).split(".")[:2])
+    return [f"{name}=={release}.*" for name in parts if name not in installed]
+
+
 def plan(
     requirements: list[str], installed: dict[str, str], imported: set[str]
 ) -> tuple[list[str], list[str], list[str]]:
@@ -47,6 +64,11 @@ def plan(
     for needed in map(Requirement, requirements):
         name = canonicalize_name(needed.name)
         if name in _NOT_NEEDED or (needed.marker and not needed.marker.evaluate({"extra": ""})):
+            continue
+        if name == "cuda-toolkit":  # its versions pin each part, so the host's might fit none
+            missing = _missing_compiler(installed)
+            whole = f"{name}[{','.join(sorted(needed.extras))}]{needed.specifier}"
+            wanted += [whole] if missing is None else missing
             continue
         if name in installed and needed.specifier.contains(installed[name], prereleases=True):
             continue

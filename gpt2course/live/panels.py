@@ -14,6 +14,8 @@ from gpt2course.course import catalog
 from gpt2course.course.catalog import Exercise
 from gpt2course.templates import render
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
 
 def _someone_is_there() -> bool:
     """A front end with a person at it offers to answer `input()`. A build of the site does not."""
@@ -94,8 +96,11 @@ class Panel:
         moving = _someone_is_there()
         view = self.widget.children[1].value if moving else self._view(self._first)
         still = str(render(__file__, "still", view=Markup(view), note=repr(self)))
-        bundle = self.widget._repr_mimebundle_() if moving else {}
-        return bundle | {"text/html": still, "text/plain": repr(self)}
+        bundle: dict[str, Any] = {"text/html": still, "text/plain": repr(self)}
+        if moving:  # by Jupyter's protocol, since ipywidgets 7, as on Colab, has no method for it
+            version = {"version_major": 2, "version_minor": 0}
+            bundle[WIDGET] = version | {"model_id": self.widget.model_id}
+        return bundle
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name} = {value}" for name, value in self._first.items())

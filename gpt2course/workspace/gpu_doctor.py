@@ -144,8 +144,7 @@ def _cupy(driver: Driver, packages: set[str]) -> Finding:
     builds = sorted(name for name in packages if re.fullmatch(r"cupy(-cuda\w+|-rocm.*)?", name))
     wanted = ["'cupy-cuda13x[ctk]>=14'"]
     if driver.family == 12:
-        libraries = ("cublas", "cuda-nvrtc", "cuda-runtime", "curand")
-        wanted = ["'cupy-cuda12x>=14'", *(f"nvidia-{name}-cu12" for name in libraries)]
+        wanted = ["'cupy-cuda12x[ctk]>=14'"]
     mend = _replace(builds, _install(*wanted))
     if len(builds) > 1:
         return Finding("CuPy", f"{' and '.join(builds)} overwrite each other's files", mend)
@@ -154,6 +153,16 @@ def _cupy(driver: Driver, packages: set[str]) -> Finding:
     if builds == ["cupy"]:  # conda's name for it
         mend = f"conda install -c conda-forge 'cupy>=14' 'cuda-version={driver.family}'"
     return _tried("CuPy", mend, "so A3 runs on ptxsim")
+
+
+def _one_cuda(driver: Driver, packages: set[str]) -> Iterator[Finding]:
+    """CuPy loads the newest NVRTC that it finds, and two cuDNNs or NCCLs write the same files."""
+    if driver.family == 13:
+        return  # whichever wins, the driver runs it
+    if newer := sorted(packages & {"nvidia-cuda-nvrtc", "nvidia-cudnn-cu13", "nvidia-nccl-cu13"}):
+        fresh = "make a new environment, and install the course in it with the extra gpu-cuda12"
+        mend = "delete .venv, and run `make lab` again" if layout.IN_CHECKOUT else fresh
+        yield Finding("CUDA packages", f"{', '.join(newer)}: too new for this driver", mend)
 
 
 def _pytorch(driver: Driver) -> Finding:
@@ -198,6 +207,7 @@ def gpu_findings() -> Iterator[Finding]:
         return
     yield Finding("GPU driver", state)
     packages = installed()
+    yield from _one_cuda(driver, packages)
     yield _cupy(driver, packages)
     yield _pytorch(driver)
     yield from _libraries(driver, packages)

@@ -76,9 +76,13 @@ def _library() -> ctypes.CDLL:
 
 @functools.cache
 def _nvidia_headers() -> list[str]:
-    """Where cuda_fp16.h is, and beside it, if installed, what cooperative_groups.h includes."""
-    directory = importlib.import_module("cuda.pathfinder").find_nvidia_header_directory("cudart")
-    return [directory, str(Path(directory) / "cccl")] if directory else []
+    """Where cuda_fp16.h is, and, if installed, what cooperative_groups.h includes."""
+    find = importlib.import_module("cuda.pathfinder").find_nvidia_header_directory
+    if not (directory := find("cudart")):
+        return []
+    if Path(directory).parent.name == "cuda_runtime":  # CUDA 12's wheels have a folder each
+        return [directory, *filter(None, map(find, ("cccl", "nvcc")))]
+    return [directory, str(Path(directory) / "cccl")]
 
 
 def _flags(options: Sequence[str]) -> list[str]:

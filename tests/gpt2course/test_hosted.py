@@ -75,6 +75,26 @@ def test_the_hosts_torch_cupy_and_imported_packages_are_kept():
     assert [line.split()[0] for line in unsuitable] == ["torch", "numpy"]
 
 
+@pytest.mark.parametrize(
+    ("host", "wanted"),
+    [
+        ({}, "cuda-toolkit[crt,nvrtc]>=12.8"),
+        ({"cupy-cuda12x": "14"}, "nvrtc-cu12==12.* runtime-cu12==12.* cccl-cu12==12.* nvcc-cu12==12.*"),
+        (
+            {"nvidia-cuda-nvrtc-cu12": "12.6.77", "nvidia-cuda-runtime-cu12": "12.6.77"},
+            "cccl-cu12==12.6.* nvcc-cu12==12.6.*",
+        ),
+        (
+            {"cupy-cuda13x": "14", "nvidia-cuda-nvrtc-cu12": "12.9", "nvidia-cuda-nvrtc": "13.0.88"},
+            "runtime==13.0.* cccl==13.0.* crt==13.0.*",
+        ),
+    ],
+)
+def test_a_host_gets_no_nvrtc_or_header_of_another_cuda_than_its_own(host, wanted):
+    found = hosted.plan(["cuda-toolkit[nvrtc,crt]>=12.8"], host, set())[0]
+    assert " ".join(found).replace("nvidia-cuda-", "") == wanted
+
+
 def test_a_failed_install_is_undone_so_that_the_cell_can_be_run_again(monkeypatch):
     calls, modules = [], {"gpt2course": None, "gpt2course.hosted": None, "numpy": None}
     failure = SimpleNamespace(returncode=1, stderr="no connection")

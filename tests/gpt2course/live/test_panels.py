@@ -91,6 +91,13 @@ def test_a_panel_waits_for_its_exercise_and_then_runs_the_latest_version(noteboo
     assert "ZeroDivisionError: division by zero" in view.value
 
 
+def test_a_panel_shows_its_sliders_without_the_method_that_ipywidgets_7_lacks(notebook, monkeypatch):
+    notebook.run(CLIP.solution)
+    expected = notebook.panel.widget._repr_mimebundle_()[panels.WIDGET]
+    monkeypatch.delattr(ipywidgets.Widget, "_repr_mimebundle_")
+    assert notebook.panel._repr_mimebundle_()[panels.WIDGET] == expected
+
+
 def test_with_nobody_there_a_panel_is_a_still_and_makes_no_widget(notebook, monkeypatch):
     notebook.run(CLIP.solution)
     notebook.request["allow_stdin"] = False

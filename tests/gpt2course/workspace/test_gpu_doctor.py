@@ -77,6 +77,12 @@ def test_a_driver_too_old_for_this_cupy_gets_the_other_build(examine):
     assert remove.endswith("uninstall -y cupy-cuda13x") and "cupy-cuda12x" in install
 
 
+def test_cuda_13s_libraries_are_named_on_a_driver_for_12(examine):
+    packages = ["cupy-cuda12x", "nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc"]
+    assert "nvidia-cuda-nvrtc:" in examine(cuda="12.8", packages=packages)["CUDA packages"].state
+    assert not mends(examine(cuda="12.8", packages=packages[:2]))
+
+
 def test_a_newer_driver_runs_the_older_cupy(examine):
     assert not mends(examine(packages=["cupy-cuda12x"]))
 
