@@ -14,6 +14,7 @@ from gpt2course.answers.mending import mended
 from gpt2course.answers.moved import migrate
 from gpt2course.course import cuda_cells
 from gpt2course.course.catalog import Exercise, Lesson
+from gpt2course.course.notebook_files import conflict_in
 from gpt2course.course.statements import Statement, parse
 
 _PYTHON_CELL_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*")
@@ -142,6 +143,9 @@ def extract(
     exercise: Exercise, lesson: Lesson, history: Sequence[str], ipython: bool = True
 ) -> Answer | CudaAnswer:
     """The answer in these cells, oldest first. Raises Unanswered or Unreadable."""
+    latest = [cell for cell in history if attempts(cell, exercise.name, exercise.file)][-1:]
+    if conflict := conflict_in("".join(latest)):
+        raise Unreadable(f"the cell of {exercise.name} cannot be read: {conflict}")
     if exercise.file:
         return extract_cuda(exercise, lesson, history)
     name = exercise.name
