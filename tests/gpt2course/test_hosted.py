@@ -79,13 +79,20 @@ def test_the_hosts_torch_cupy_and_imported_packages_are_kept():
     ("host", "wanted"),
     [
         ({}, "cuda-toolkit[crt,nvrtc]>=12.8"),
-        ({"cupy-cuda12x": "14"}, "nvrtc-cu12==12.* runtime-cu12==12.* cccl-cu12==12.* nvcc-cu12==12.*"),
+        (
+            {"cupy-cuda12x": "14"},
+            "nvrtc-cu12==12.* runtime-cu12==12.* cccl-cu12==12.* nvcc-cu12==12.*",
+        ),
         (
             {"nvidia-cuda-nvrtc-cu12": "12.6.77", "nvidia-cuda-runtime-cu12": "12.6.77"},
             "cccl-cu12==12.6.* nvcc-cu12==12.6.*",
         ),
         (
-            {"cupy-cuda13x": "14", "nvidia-cuda-nvrtc-cu12": "12.9", "nvidia-cuda-nvrtc": "13.0.88"},
+            {
+                "cupy-cuda13x": "14",
+                "nvidia-cuda-nvrtc-cu12": "12.9",
+                "nvidia-cuda-nvrtc": "13.0.88",
+            },
             "runtime==13.0.* cccl==13.0.* crt==13.0.*",
         ),
     ],

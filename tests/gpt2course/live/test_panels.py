@@ -91,7 +91,9 @@ def test_a_panel_waits_for_its_exercise_and_then_runs_the_latest_version(noteboo
     assert "ZeroDivisionError: division by zero" in view.value
 
 
-def test_a_panel_shows_its_sliders_without_the_method_that_ipywidgets_7_lacks(notebook, monkeypatch):
+def test_a_panel_shows_its_sliders_without_the_method_that_ipywidgets_7_lacks(
+    notebook, monkeypatch
+):
     notebook.run(CLIP.solution)
     expected = notebook.panel.widget._repr_mimebundle_()[panels.WIDGET]
     monkeypatch.delattr(ipywidgets.Widget, "_repr_mimebundle_")
