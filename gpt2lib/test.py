@@ -20,9 +20,9 @@ from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.cuda import vendor
 from gpt2lib.cuda.device import card
 from gpt2lib.debugstate import DebugState, load_debug_state
+from gpt2lib.files import find_data
 from gpt2lib.gpt2 import named_views, parameter_shapes
 from gpt2lib.modelfile import load_model
-from gpt2lib.paths import find
 
 DEBUG_STATE = "gpt2_124M_debug_state.bin"
 CUDA_OPERATION_SETS = ("own", "vendor")
@@ -79,7 +79,7 @@ def compare(model: GPT2, state: DebugState, expected_losses: Sequence[float]) ->
 
 
 def locate(given: Path | None, name: str) -> Path:
-    path = given or find(name)
+    path = given or find_data(name)
     if path is None:
         raise FileNotFoundError(
             f"{name} is not on this machine; run `gpt2course data --debug-state` to get it"
@@ -175,7 +175,7 @@ def choose_expected(model_path: Path | None, state_path: Path | None) -> Expecte
             raise ValueError("--model and --state need a GPU; without them, ptxsim runs a tiny one")
         print("no GPU: a tiny model on ptxsim, against the CPU model")
         return from_cpu_model(TINY, B=2, T=7, steps=3)
-    if model_path or state_path or (find("gpt2") and find(DEBUG_STATE)):
+    if model_path or state_path or (find_data("gpt2") and find_data(DEBUG_STATE)):
         print(f"{gpu.name}: GPT-2 against PyTorch's debug state and llm.c's ten losses")
         return from_files(locate(model_path, "gpt2"), locate(state_path, DEBUG_STATE))
     print(f"{gpu.name}: a seeded model, against the CPU model")

@@ -11,15 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.architecture import layout_of, parameter_count, starting_parameters
+from gpt2lib.architecture import layout_of, pad_vocabulary, parameter_count, starting_parameters
 from gpt2lib.arrays import Array, beside, scratch, to_device, to_host
 from gpt2lib.config import Config
 from gpt2lib.cuda import device, memory, sources, vendor
 from gpt2lib.cuda.encoder import group_by_token
 from gpt2lib.cuda.memory import Buffers, Tensors, allocate
 from gpt2lib.cuda.ops import Ops, VendorOps, choose_operations, own
-from gpt2lib.cuda.optimiser import adamw, global_norm
-from gpt2lib.cuda.step import Pass, Pause, Recording, gpt2_backward, gpt2_forward, gpt2_update
+from gpt2lib.cuda.optimiser import global_norm
+from gpt2lib.cuda.step import (
+    Pass,
+    Pause,
+    Recording,
+    adamw_at,
+    gpt2_backward,
+    gpt2_forward,
+    gpt2_update,
+)
 from gpt2lib.files import PathLike
 from gpt2lib.gpt2 import named_views, parameter_shapes, require_batch
 from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState
@@ -83,7 +91,7 @@ class GPT2:
             raise memory.model_too_large(config, needed, device.free_memory())
 
         flat_params = starting_parameters(config, flat_params, seed)
-        self.config, flat_params = memory.pad_vocabulary(config, flat_params)
+        self.config, flat_params = pad_vocabulary(config, flat_params)
         masters = to_device(flat_params) if card else flat_params.copy()
         self.weights = masters.astype(self._dtype, copy=False)
         self.flat_params: Array = masters if optimiser else None
@@ -261,6 +269,7 @@ class CudaEngine:
     """The model as the trainer sees it: an `Engine`."""
 
     def __init__(self, config: Config, flat_params: np.ndarray, **options: Any) -> None:
+        self.adamw = adamw_at
         model = self._model = GPT2(config, flat_params, optimiser=False, **options)
         self.config, self.precision = model.config, model.precision
         self.layout, self.weights, self.grads = (
@@ -286,11 +295,6 @@ class CudaEngine:
 
     def squared_norm(self, grads: Array) -> float:
         return global_norm(grads) ** 2
-
-    def adamw(
-        self, state: OptimiserState, offset: int, step: int, settings: AdamW, grad_scale: float
-    ) -> None:
-        adamw(state, 0, len(state.weights), step, settings, grad_scale, offset)
 
     def memory(self) -> int:
         if self._model.simulated:
