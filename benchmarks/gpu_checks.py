@@ -34,9 +34,7 @@ def main() -> int:
 
     checks = needing_a_gpu()
     measured = [f"{check.run.__module__}.{check.run.__name__}" for check in checks]
-    stamp = recording.stamp(
-        "gpu_checks.py --record", [*measured, "gpu_kernels.MEASURED"], found.name
-    )
+    stamp = recording.stamp("gpu_checks.py --record", [*measured, "gpu_kernels.MEASURED"], found)
     statuses = {}
     with Grader() as grader:
         for row in (check.row for check in checks):

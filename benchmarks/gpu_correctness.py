@@ -136,7 +136,7 @@ def main() -> int:
         for precision in ([args.precision] if args.precision else ["fp32", "bf16"])
     ]
     name = found.name if found else "ptxsim"
-    stamp = recording.stamp("gpu_correctness.py --record", MEASURED, found and found.name)
+    stamp = recording.stamp("gpu_correctness.py --record", MEASURED, found)
     start = time.perf_counter()
     gib = found.memory / 2**30 if found else 0
     outcomes = run_all(args.parts or list(PARTS), settings, gib, args.timeout)

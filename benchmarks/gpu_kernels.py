@@ -45,7 +45,7 @@ def main() -> int:
     if (found := card()) is None:
         parser.error("this needs a GPU; `gpt2course doctor` says why none was found")
 
-    stamp = recording.stamp("gpu_kernels.py --record", ["gpu_kernels.MEASURED"], found.name)
+    stamp = recording.stamp("gpu_kernels.py --record", ["gpu_kernels.MEASURED"], found)
     names, runs = args.names or list(gpu.EXPERIMENTS), {}
     for name in names:
         try:

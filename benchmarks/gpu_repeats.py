@@ -23,7 +23,7 @@ def main() -> None:
         parser.error("this needs a GPU; `gpt2course doctor` says why none was found")
 
     measured = [sources.PAGE, "gpu_repeats.MEASURED"]
-    stamp = recording.stamp("gpu_repeats.py --record", measured, found.name)
+    stamp = recording.stamp("gpu_repeats.py --record", measured, found)
     x = repeats.losses().astype(np.float64)
     print(f"{found.name}; the sum is {x.sum():.3f}, or {x.round().sum():.0f} in whole numbers")
     kernels = {}

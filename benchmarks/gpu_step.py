@@ -25,6 +25,7 @@ from gpu_sides import SIDES
 from gpt2course import data
 from gpt2course.course import recordings
 from gpt2lib.config import Config
+from gpt2lib.cuda.device import Card, card
 from gpt2lib.data import DataLoader
 
 RECORD = recordings.FOLDER / "gpu_step.json"
@@ -108,9 +109,9 @@ def compare(case: Case, steps: int, timeout: float) -> Results | None:
     return None
 
 
-def record(card: str, steps: int, timeout: float) -> bool:
+def record(found: Card, steps: int, timeout: float) -> bool:
     measured = ["gpu_step.measure", "gpu_step.RECORDED_CASES"]
-    stamp = recording.stamp(f"gpu_step.py --steps {steps} --record", measured, card)
+    stamp = recording.stamp(f"gpu_step.py --steps {steps} --record", measured, found)
     cases = []
     for case in RECORDED_CASES:
         if (results := compare(case, steps, timeout)) is None:
@@ -142,14 +143,12 @@ def main() -> int:
         print(json.dumps(measure(args.side, case, args.steps)))
         return 0
 
-    from gpt2lib.cuda.device import card
-
     found = card()
     if found is None or not found.has_bf16:
         parser.error("this needs a GPU with bf16; `gpt2course doctor` says what is here")
     print(found.name)
     if args.record:
-        return 0 if record(found.name, args.steps, args.timeout) else 1
+        return 0 if record(found, args.steps, args.timeout) else 1
     return 0 if compare(case, args.steps, args.timeout) else 1
 
 

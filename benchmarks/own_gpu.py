@@ -82,7 +82,7 @@ def main() -> None:
     if args.record and (found is None or args.flags != FLAGS):
         parser.error("the book's recording needs a GPU, and the default flags")
     command = "own_gpu.py PREPARED --record"
-    stamp = recording.stamp(command, ["own_gpu.MEASURED", *UNRUN], found and found.name)
+    stamp = recording.stamp(command, ["own_gpu.MEASURED", *UNRUN], found)
     with tempfile.TemporaryDirectory() as scratch:
         record = measure(args.prepared, args.flags, Path(scratch))
     print(json.dumps(record, indent=1))

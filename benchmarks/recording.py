@@ -11,6 +11,8 @@ from typing import Any
 
 from measured_code import MeasuredCode
 
+from gpt2lib.cuda.device import Card
+
 _PACKAGES = re.compile(
     r"numpy|numba|cupy.*|torch|triton|nvmath.*|nvidia-(cublas|cudnn|cuda-nvrtc|nccl).*"
 )
@@ -34,7 +36,7 @@ def _versions(on_gpu: bool) -> dict[str, str]:
     return versions | {n: installed[n] for n in sorted(installed) if _PACKAGES.fullmatch(n)}
 
 
-def stamp(command: str, measured: Sequence[str], card: str | None) -> dict[str, Any]:
+def stamp(command: str, measured: Sequence[str], card: Card | None) -> dict[str, Any]:
     """What every recording starts with. Take it before measuring, in case a file then changes.
 
     measured  the entry points of the code that is measured, as `MeasuredCode` takes them
@@ -44,7 +46,7 @@ def stamp(command: str, measured: Sequence[str], card: str | None) -> dict[str, 
         measured = [*measured, "not gpt2lib.cuda.launch._simulate"]
     return {
         "command": f"python benchmarks/{command}",
-        "card": card,
+        "card": card.name if card else None,
         "processor": processor(),
         "versions": _versions(card is not None),
         "measured": list(measured),
