@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from gpt2lib import inputs
+from gpt2lib.architecture import pad_vocabulary
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
-from gpt2lib.cuda.memory import pad_vocabulary
 from gpt2lib.data import DataLoader
 from gpt2lib.distributed.communicator import Communicator
 from gpt2lib.distributed.meeting import Meeting
@@ -66,7 +66,7 @@ def _engine(settings: Settings, config: Config, flat: np.ndarray, stored: str | 
         if settings.precision == "bf16":
             raise ValueError("the CPU trains in fp32 only; --precision bf16 needs --device cuda")
         return CpuEngine(config, flat, settings.ops or "fast", settings.recompute)
-    from gpt2lib.training.cuda_engine import CudaEngine
+    from gpt2lib.cuda.model import CudaEngine
 
     options = {"precision": settings.precision or stored, **_cuda_options(settings)}
     with warnings.catch_warnings(record=True, action="always") as notes:
