@@ -89,7 +89,7 @@ def _student(places: dict[str, int], row: list[str]) -> Student | None:
         raise ValueError("this student has no id")
     if re.fullmatch(r"\d[.,]\d+E\+\d+", fields["id"]):
         raise ValueError(f"a spreadsheet has rounded the id {fields['id']}: save ids as text")
-    if re.search(r"^\.|[/\\*?\x00-\x1f]", fields["id"]):
+    if re.search(r"^\.|^\W+$|[/\\*?\x00-\x1f]", fields["id"]):
         raise ValueError(f"the id {fields['id']!r} cannot be the name of a folder")
     return {column: value for column, value in fields.items() if value}
 

@@ -78,6 +78,7 @@ def test_without_logins_canvas_s_id_serves_for_both(tmp_path):
         (b"id,name\na,Doe, Jane\n", "line 2: it has more fields"),
         (b'id,name\na,"Ann\nb,Bob\n', "quotation mark missing"),
         (b"id\n../a\n", "cannot be the name of a folder"),
+        (b"id\na\n---\n", "line 3: the id '---'"),
         (b"id\n1.23E+11\n", "a spreadsheet has rounded"),
         (b"id,lms_user_id\na,1.23E+14\n", "not a Canvas id"),
     ],

@@ -1,4 +1,4 @@
-"""A folder that release 0.1.0 prepared, and trained for one epoch. The figures are that release's."""
+"""A folder that release 0.1.0 prepared and trained for an epoch, with the figures that it gave."""
 
 import json
 import tarfile
