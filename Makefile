@@ -11,8 +11,8 @@ unexport PYTHONDONTWRITEBYTECODE
 # The GPU packages are added where a driver answers, in the build for its CUDA version.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p')
 GPU := $(if $(CUDA),$(if $(filter 12,$(CUDA)),gpu-cuda12,$(if $(filter 10 11,$(CUDA)),,gpu)))
-comma := ,
-INSTALLED := .venv/installed$(if $(GPU),-$(GPU))
+# The mark names this folder, because .venv does not survive a move.
+INSTALLED := .venv/installed$(if $(GPU),-$(GPU))-$(firstword $(shell pwd -P | cksum))
 
 ifneq ($(wildcard ../shared/data),)
 export GPT2COURSE_DATA ?= $(abspath ../shared/data)
@@ -20,10 +20,9 @@ endif
 
 .PHONY: setup lab grade test test-slow test-full lint book
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(INSTALLED): pyproject.toml constraints.txt $(wildcard gpt2course/workspace/labextensions/*/*/*)
 	@test -n "$(PYTHON)" || { echo "The course needs Python 3.11 or newer." >&2; exit 1; }
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -c constraints.txt -e '.[book,dev$(if $(GPU),$(comma)$(GPU))]'
+	$(PYTHON) install.py book dev $(GPU)
 	touch $@
 
 setup: $(INSTALLED)

@@ -92,5 +92,5 @@ def test_nothing_typed_is_lost_and_a_check_sees_the_cell_as_it_is(page, lab, tmp
     command("docmanager:restore-checkpoint")
     page.get_by_role("button", name="Revert").click()
     page.wait_for_function(f"!{CELLS}.join().includes('after the checkpoint')")
-    shows("# typed during update")
+    page.locator(".jp-CodeCell .cm-content", has_text="# typed during update").wait_for()
     assert list(work.glob("A0/.ipynb_checkpoints/04_sampling*.gz"))

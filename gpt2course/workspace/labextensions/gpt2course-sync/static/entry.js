@@ -35,17 +35,27 @@
     return merged;
   }
 
-  // Cells that stay are not touched, so the cursor stays where it is.
+  // Changes cells where they stand, so that the cursor stays in its own.
   function show(notebook, cells) {
     const wanted = byId(cells);
     const remove = (unwanted) => {
-      for (let i = notebook.cells.length; i--; ) if (unwanted(notebook.cells[i])) notebook.deleteCell(i);
+      for (let i = notebook.cells.length; i--; ) {
+        if (unwanted(notebook.cells[i])) notebook.deleteCell(i);
+      }
     };
-    remove((cell) => !wanted.has(cell.id) || !sameRun(cell, wanted.get(cell.id)));
+    remove((cell) => !wanted.has(cell.id) || cell.cell_type !== wanted.get(cell.id).cell_type);
     cells.forEach((cell, i) => {
-      if (cell.id && notebook.cells[i]?.id === cell.id) return notebook.cells[i].setMetadata(cell.metadata);
-      remove(({ id }) => id === cell.id);
-      notebook.insertCell(i, cell);
+      const open = notebook.cells[i];
+      if (!open || open.id !== cell.id) {
+        remove(({ id }) => id === cell.id);
+        return notebook.insertCell(i, cell);
+      }
+      open.setMetadata(cell.metadata);
+      if (sameRun(open, cell)) return;
+      if (!same(open, cell)) open.setSource(text(cell));
+      if (cell.cell_type !== "code") return;
+      open.setOutputs(cell.outputs);
+      open.execution_count = cell.execution_count;
     });
   }
 
@@ -61,6 +71,7 @@
       notebook.transact(() => notebook.setMetadata(file.metadata), false);
       show(notebook, cells);
       base = file.cells;
+      model.dirty = !isSaved();
     };
 
     async function pull() {
