@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tarfile
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,15 @@ settings.load_profile("repeatable")
 def goldens() -> dict[str, Any]:
     """Numbers recorded from llm.c and PyTorch."""
     return json.loads(Path(__file__).with_name("goldens.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def released(tmp_path) -> Path:
+    """A copy of what users stored with the first release. See released/README.md."""
+    with tarfile.open(Path(__file__).with_name("released") / "c000179.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path / "released")
+    return tmp_path / "released"
 
 
 @pytest.fixture(scope="session")

@@ -17,8 +17,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-          cache: pip
-          cache-dependency-path: constraints.txt
       - uses: actions/cache@v4
         with:
           path: ~/.cache/gpt2course
