@@ -105,7 +105,7 @@ def setup(notebook: str, carry: str | Path | None = None) -> None:
     workspace = _open_workspace()
     path = Path(carry).expanduser().resolve() if carry else None
     lines = carrying.exchange(workspace, path) if path else []
-    _kernel.carry = path
+    _kernel.carry = path or _kernel.carry  # `update` may leave an edited first cell and a new one
     lines += workspace.assemble()
     if str(workspace.root) in sys.path:
         sys.path.remove(str(workspace.root))
