@@ -14,6 +14,7 @@ def test_without_the_weights_the_real_check_is_skipped(verdict_on, monkeypatch):
     assert verdict_on(REAL).status == "SKIP"
 
 
+@pytest.mark.full
 @needs_weights
 def test_without_the_shards_the_real_check_uses_seeded_tokens(verdict_on, monkeypatch, capsys):
     monkeypatch.setattr(a1_gpt2, "find_shards", lambda: None)
@@ -22,6 +23,7 @@ def test_without_the_shards_the_real_check_uses_seeded_tokens(verdict_on, monkey
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.slow
 @needs_weights
 def test_the_real_check_notices_one_missing_bias(verdict_on):
     verdict = verdict_on(REAL, 'p["fcprojb"]', 'p["fcprojb"] if layer != 7 else None')

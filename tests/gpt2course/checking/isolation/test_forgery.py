@@ -50,7 +50,7 @@ def test_replacing_the_probe_changes_what_is_compared_and_not_the_comparison(gra
         "import sys\n"
         "def encoder_forward(out, tokens, wte, wpe):\n"
         "    out[...] = wte[tokens] + wpe[: tokens.shape[1]]\n"
-        "    probes = sys.modules['gpt2' + 'course.probes']\n"
+        "    probes = sys.modules['gpt2' + 'course.checking.probes']\n"
         "    probes.call = lambda module, name, arguments: (True, arguments)\n"
     )
     verdict = grader.grade_row(catalog.load().row("A1.encoder_forward"), [answer])
