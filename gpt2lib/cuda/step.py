@@ -1,15 +1,17 @@
 # Built from the notebook A3/09_whole_step. Change it there, not here.
-"""GPT-2's training step on the device: forward, backward, the update, and its MFU."""
+"""GPT-2's training step on the device: forward, backward, update; its MFU, and its CUDA graphs."""
 
 import math
+from collections.abc import Callable
 
+from gpt2lib.architecture import ARCHITECTURES
 from gpt2lib.arrays import Array
 from gpt2lib.config import Config
 from gpt2lib.cuda.memory import Buffers, Tensors
 from gpt2lib.cuda.ops import Ops
 from gpt2lib.cuda.optimiser import adamw, global_norm
-from gpt2lib.gpt2 import DECAYED, Shapes, block_parameters, parameter_shapes, total_size
-from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState
+from gpt2lib.gpt2 import Shapes, block_parameters, parameter_shapes, total_size
+from gpt2lib.interfaces import AdamW, BlockDone, OptimiserState, update_tensors
 
 
 def block_forward(a: Tensors, p: Tensors, ops: Ops) -> None:
@@ -112,6 +114,16 @@ def gpt2_backward(
     ops.encoder_backward(grads["wte"], grads["wpe"], d["stream"], *groups)
 
 
+def adamw_at(
+    state: OptimiserState, offset: int, step: int, settings: AdamW, grad_scale: float
+) -> None:
+    """Update all of a state that begins at `offset` in the model."""
+    adamw(state, 0, len(state.weights), step, settings, grad_scale, offset)
+
+
+gpt2_layout = ARCHITECTURES["gpt2"].layout  # from shapes to each tensor's place, and its decay
+
+
 def gpt2_update(
     state: OptimiserState, shapes: Shapes, step: int, settings: AdamW, clip: float | None
 ) -> float:
@@ -125,12 +137,7 @@ def gpt2_update(
     if not math.isfinite(norm):
         return norm
     grad_scale = clip / norm if clip is not None and norm > clip else 1.0
-    start = 0
-    for name, shape in shapes.items():
-        stop = start + math.prod(shape)
-        decay = settings.weight_decay if name in DECAYED else 0.0
-        adamw(state, start, stop, step, settings._replace(weight_decay=decay), grad_scale)
-        start = stop
+    update_tensors(settings, adamw_at, gpt2_layout(shapes), state, step, grad_scale)
     return norm
 
 
@@ -139,3 +146,36 @@ def mfu(config: Config, T: int, tokens_per_second: float, peak: float) -> float:
     N = total_size(parameter_shapes(config))
     flops_per_token = 6 * N + 6 * config.L * config.C * T
     return flops_per_token * tokens_per_second / peak
+
+
+Pause = Callable[[int], None]  # called with a block's number, once its launches are queued
+Pass = Callable[[Pause], None]
+
+
+class Recording:
+    """The launches of a pass, as one CUDA graph for each stretch between its pauses."""
+
+    def __init__(self, work: Pass) -> None:
+        import cupy
+
+        self._stream = stream = cupy.cuda.Stream(non_blocking=True)
+        # The graphs keep the addresses of their temporaries, so no one else may be given those.
+        self._pool = cupy.cuda.MemoryPool(cupy.cuda.get_allocator())
+        self._stretches: list[tuple[cupy.cuda.Graph, int]] = []
+
+        def pause(layer: int) -> None:
+            self._stretches.append((stream.end_capture(), layer))
+            stream.begin_capture()
+
+        with stream, cupy.cuda.using_allocator(self._pool.malloc):
+            stream.begin_capture()  # from here on, a launch is noted down and does not run
+            try:
+                work(pause)
+            finally:
+                self._last = stream.end_capture()
+
+    def replay(self, pause: Pause) -> None:
+        for graph, layer in self._stretches:
+            graph.launch()
+            pause(layer)
+        self._last.launch()
