@@ -38,8 +38,11 @@ def root(tmp_path_factory):
     write_library(
         root, pages | {"lessons/labs_toy/checks.py": as_lab(TOY / "lessons/a9_toy/checks.py")}
     )
+    shutil.copytree(layout.REFERENCE, root / "reference", ignore=shutil.ignore_patterns("__pyc*"))
+    (root / "reference/cuda/__init__.py").write_text("")  # this course builds no model to import
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lessons, "__path__", [*lessons.__path__, str(root / "lessons")])
+        patch.setattr(layout, "REFERENCE", root / "reference")
         patch.setattr(layout, "SOURCE", root / "source")
         patch.setattr(layout, "ASSIGNMENTS", root / "assignments")
         build(root)
@@ -108,6 +111,7 @@ def test_a_labs_stub_is_stood_in_for_and_its_pass_leaves_the_library_alone(root,
         run(
             "import pathlib\nfrom gpt2course import layout, lessons\n"
             f"lessons.__path__.append({str(root / 'lessons')!r})\n"
+            f"layout.REFERENCE = pathlib.Path({str(root / 'reference')!r})\n"
             f"layout.SOURCE = pathlib.Path({str(root / 'source')!r})\n{first}"
         )
         assert {run(source) for source in rest if not source.startswith("check(")} == {""}

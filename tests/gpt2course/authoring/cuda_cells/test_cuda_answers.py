@@ -88,7 +88,7 @@ def test_update_and_reset_know_the_kernel_from_its_launcher(workspace, write_ans
     path.write_bytes(notebook_bytes(notebook))
     before = code_cells(notebook)
 
-    assert "Updated A9/01_toy." in update(workspace)
+    assert any(line.startswith("Updated A9/01_toy.") for line in update(workspace))
     assert code_cells(read_notebook(path)) == before
     assert not any("also defines" in line for line in reset(workspace, kernel.id))
     after = [kernel.stub if cell == kernel.solution else cell for cell in before]
