@@ -24,7 +24,7 @@ from gpt2course.lessons.labs_your_own_gpt.recording import RECORD
 from gpt2course.own import folders, training
 from gpt2course.own.curves import read_curve
 from gpt2lib.cuda.device import card
-from gpt2lib.training.log import read_log
+from gpt2lib.training.callbacks import read_log
 
 FLAGS = (
     "--layers 4 --width 128 --heads 2 --context 1024 --batch 32 --learning-rate 4e-3 --epochs 10"

@@ -26,17 +26,17 @@ from gpt2lib.arrays import to_host
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import card
 from gpt2lib.data.loader import write_shard
-from gpt2lib.distributed.bandwidth import bus_bandwidth
-from gpt2lib.distributed.communicator import Communicator
-from gpt2lib.distributed.meeting import Meeting
-from gpt2lib.distributed.nccl import NcclCommunicator
+from gpt2lib.distributed.collectives import bus_bandwidth
+from gpt2lib.distributed.process_group import Communicator
+from gpt2lib.distributed.process_group import ProcessGroup
+from gpt2lib.distributed.backends import NcclCommunicator
 from gpt2lib.distributed.spawn import RanksFailed, run_ranks
 from gpt2lib.modelfile import save_model
 from gpt2lib.training.checkpoint import save_checkpoint
-from gpt2lib.training.flags import parse_flags
-from gpt2lib.training.folder import RunFolder
+from gpt2lib.training.settings import parse_flags
+from gpt2lib.training.checkpoint import RunFolder
 from gpt2lib.training.prepare import prepare
-from gpt2lib.training.step import take_step
+from gpt2lib.training.loop import take_step
 
 RECORD = Path(__file__).resolve().parents[1] / "gpt2course/lessons/a4_collectives/ranks.json"
 CONFIG = Config(P=128, V=250, L=2, NH=2, C=128, Vp=256)  # three ranks get unequal shards
@@ -61,7 +61,7 @@ def digest(data: bytes) -> str:
 
 
 def train(
-    meeting: Meeting,
+    meeting: ProcessGroup,
     communicator: Communicator,
     flags: list[str],
     output: Path | None = None,
@@ -84,7 +84,7 @@ def train(
     }
 
 
-def resume(meeting: Meeting, communicator: Communicator, flags: list[str], folder: Path) -> Result:
+def resume(meeting: ProcessGroup, communicator: Communicator, flags: list[str], folder: Path) -> Result:
     unbroken = train(meeting, communicator, flags, folder / "unbroken")
     train(meeting, communicator, flags, folder / "resumed", until=STEPS // 2)
     resumed = train(meeting, communicator, flags, folder / "resumed")
@@ -101,7 +101,7 @@ def resume(meeting: Meeting, communicator: Communicator, flags: list[str], folde
 
 
 def one_rank(
-    meeting: Meeting,
+    meeting: ProcessGroup,
     communicator: Communicator,
     where: str,
     flags: list[str],

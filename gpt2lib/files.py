@@ -154,3 +154,12 @@ def atomic_folder(folder: Path, amend: bool = False) -> Iterator[Path]:
     draft.mkdir(parents=True, exist_ok=True)
     yield draft
     commit_folder(draft, folder)
+
+
+def checkpoint_steps(folder: Path) -> list[int]:
+    """The steps of the whole checkpoints in a run's folder, oldest first."""
+    return sorted(int(path.name[5:]) for path in folder.glob("DONE_" + 8 * "[0-9]"))
+
+
+def checkpoint_model(folder: Path, step: int) -> Path:
+    return folder / f"model_{step:08d}.bin"

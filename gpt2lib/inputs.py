@@ -22,7 +22,7 @@ from tokenizers.decoders import DecodeStream
 from gpt2lib import cpu, paths
 from gpt2lib.config import Config
 from gpt2lib.data import Tokenizer
-from gpt2lib.files import atomic_write, read_header
+from gpt2lib.files import atomic_write, checkpoint_model, checkpoint_steps, read_header
 from gpt2lib.huggingface import (
     INDEX,
     WEIGHTS,
@@ -33,7 +33,6 @@ from gpt2lib.huggingface import (
     tokenizer_for,
 )
 from gpt2lib.modelfile import BFLOAT16, MAGIC, load_model
-from gpt2lib.training.folder import RunFolder
 
 JSON, BINARY, SETTINGS = "tokenizer.json", "tokenizer.bin", "tokenizer_config.json"
 IDS, GPT2_BINARY = "generation_config.json", "gpt2_tokenizer.bin"
@@ -119,8 +118,8 @@ def find_model(name: str | None) -> tuple[Config, np.ndarray, str | None]:
     if config := described(name):
         return config, cpu.GPT2(config, ops="plain").flat_params, None
     path = Path(locate(name))
-    if path.is_dir() and (steps := RunFolder(path).steps()):
-        path = RunFolder(path).model(steps[-1])
+    if path.is_dir() and (steps := checkpoint_steps(path)):
+        path = checkpoint_model(path, steps[-1])
     config, flat = load_model(path)
     if path.is_dir() or path.suffix == ".safetensors":
         return config, flat, None

@@ -175,6 +175,7 @@ class Engine(Protocol):
     """All that the trainer asks of a model, whichever device it is on."""
 
     config: Config
+    layout: dict[str, Parameter]
     precision: str
     description: str
     peak: float | None  # FLOP/s, where it is known

@@ -65,7 +65,7 @@ def zero_memory() -> LiveFigure:
 
 def schedules() -> LiveFigure:
     """The library's four schedules, and the loss that each reaches on a noisy quadratic."""
-    from gpt2lib.training.schedules import SCHEDULES, learning_rate
+    from gpt2lib.training.stability import SCHEDULES, learning_rate
 
     thousandths = {
         f"{total},{warmup},{floor}": {

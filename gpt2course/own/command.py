@@ -152,7 +152,7 @@ def _plot(args: argparse.Namespace) -> int:
 
 def _generate(args: argparse.Namespace) -> int:
     from gpt2lib import generate
-    from gpt2lib.training.folder import RunFolder
+    from gpt2lib.training.checkpoint import RunFolder
 
     run, _ = folders.find_run(args.run)
     if not RunFolder(run).steps():

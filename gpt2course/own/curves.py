@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from gpt2course.own import folders
-from gpt2lib.training.log import read_log
+from gpt2lib.training.callbacks import read_log
 
 
 @dataclass(frozen=True)

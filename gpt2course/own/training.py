@@ -23,9 +23,9 @@ from gpt2lib.cpu.model import GPT2
 from gpt2lib.cuda.device import card
 from gpt2lib.data.loader import find_shards, read_shard
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
-from gpt2lib.training.folder import RunFolder
+from gpt2lib.training.checkpoint import RunFolder
 from gpt2lib.training.prepare import choose_device
-from gpt2lib.training.record import resumed_settings
+from gpt2lib.training.settings import resumed_settings
 
 START = "start.bin"
 MOST_STEPS_UNSAVED, WARMUP = 1000, 100
@@ -174,7 +174,7 @@ def train(
     """Start or resume a run. `asked` has fields of a Plan. Returns the trainer's exit status."""
     run = folder / name
     chosen = {flag: value for flag, value in (("device", device), ("ops", ops)) if value}
-    settings, _ = resumed_settings(chosen | {"resume": 1}, RunFolder(run))
+    settings, _ = resumed_settings(chosen | {"resume": 1}, run)
     gpu = card() if choose_device(settings) == "cuda" else None
     # The trainer takes its precision from the model's file.
     plan = _settle(folder, run, asked, BFLOAT16 if gpu and gpu.has_bf16 else FLOAT32)

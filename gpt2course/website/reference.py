@@ -12,7 +12,7 @@ from gpt2course.errors import CourseError
 from gpt2course.templates import render
 from gpt2course.website import elements
 from gpt2course.website.cards import anki_text, read_cards
-from gpt2lib.training.flags import FLAGS
+from gpt2lib.training.settings import FLAGS
 
 # A button takes the focus, Enter and Space by itself. reference.css shows one side or the other.
 _BUTTON = {

@@ -14,8 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gpt2lib.distributed.communicator import connect
-from gpt2lib.distributed.meeting import meet
+from gpt2lib.distributed import connect, init_process_group
 from gpt2lib.withheld import Needs, needs_in
 
 _A_DAY = 86400.0
@@ -92,7 +91,7 @@ def run_ranks(
     timeout: float | None = 600,
     **arguments: Any,
 ) -> list[Any]:
-    """Call "module.function"(meeting, communicator, **arguments) in a new process for each rank.
+    """Call "module.function"(group, communicator, **arguments) in a new process for each rank.
 
     Returns each rank's result. Arguments and results are values that JSON can hold.
     """
@@ -106,17 +105,19 @@ def run_ranks(
 
 def _be_a_rank(job: Path) -> None:
     function, device, arguments = json.loads(job.read_bytes())
-    meeting = meet(timeout=_A_DAY)  # whoever started the job decides how long it may take
+    group = init_process_group(
+        timeout=_A_DAY
+    )  # whoever started the job decides how long it may take
     try:
         module, _, name = function.rpartition(".")
         work = getattr(importlib.import_module(module), name)
-        results = meeting.share(work(meeting, connect(meeting, device), **arguments))
-        if meeting.rank == 0:
+        results = group.share(work(group, connect(group, device), **arguments))
+        if group.rank == 0:
             job.with_name("results.json").write_text(json.dumps(results), encoding="utf-8")
     except Exception:
-        print(f"rank {meeting.rank} failed:\n{traceback.format_exc()}", file=sys.stderr)
-        meeting.abort(1)
-    meeting.leave()
+        print(f"rank {group.rank} failed:\n{traceback.format_exc()}", file=sys.stderr)
+        group.abort(1)
+    group.leave()
 
 
 if __name__ == "__main__":

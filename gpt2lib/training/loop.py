@@ -1,5 +1,5 @@
 # Built from the notebook A5/03_trainer. Change it there, not here.
-"""The training loop: which chore is done when, and how a run stops."""
+"""The training loop: a step, a validation, which callback is due when, and how a run stops."""
 
 import os
 import signal
@@ -7,10 +7,57 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
-from gpt2lib.training.chores import Chores, due
-from gpt2lib.training.folder import RunFolder
+import numpy as np
+
+from gpt2lib.data import DataLoader
+from gpt2lib.distributed.parallel import accumulate
+from gpt2lib.interfaces import AdamW
+from gpt2lib.training.callbacks import Callbacks, due
+from gpt2lib.training.checkpoint import RunFolder
 from gpt2lib.training.run import Run
+from gpt2lib.training.stability import clip_scale, learning_rate, reason_to_skip
+
+BETAS, EPS, CLIP = (0.9, 0.95), 1e-8, 1.0  # llm.c's, and no flag changes them
+
+
+class Outcome(NamedTuple):
+    loss: float
+    norm: float  # before clipping
+    lr: float
+    skipped: str  # why there was no update, or ""
+
+
+def take_step(run: Run) -> Outcome:
+    """Learn from the next batches, unless there is a reason to skip, and advance `run.step`.
+
+    A skipped update still uses up its batches, and moves the schedule on.
+    """
+    s = run.settings
+    if s.overfit:
+        run.loader.reset()
+    loss = accumulate(run.engine, run.loader, run.passes, run.meeting, run.optimiser.reduce)
+    norm = run.optimiser.norm()
+    lr = learning_rate(s.schedule, run.step, s.learning_rate, s.warmup, run.steps, s.final_fraction)
+    limits = {"loss": s.skip_loss, "norm": s.skip_norm}
+    skipped = reason_to_skip({"loss": loss, "norm": norm}, run.windows, limits)
+    run.step += 1
+    if not skipped:
+        settings = AdamW(lr, *BETAS, EPS, s.weight_decay)
+        run.optimiser.update(run.step, settings, clip_scale(norm, CLIP))
+    return Outcome(loss, norm, lr, skipped)
+
+
+def validation_loss(run: Run, loader: DataLoader) -> float:
+    """The mean loss of the first `run.settings.val_batches` batches of every rank's `loader`.
+
+    Every rank calls it, and gets the same number.
+    """
+    loader.reset()
+    batches = (loader.next_batch() for _ in range(run.settings.val_batches))
+    mine = float(np.mean([run.engine.losses(*batch).mean(dtype=np.float64) for batch in batches]))
+    return float(np.mean(run.meeting.share(mine)))
 
 
 @contextmanager
@@ -41,7 +88,7 @@ def deferred_signals(caught: list[int] | None = None, quiet: bool = False) -> It
             signal.signal(number, handler)
 
 
-def training_loop(run: Run, chores: Chores, caught: list[int]) -> int:
+def training_loop(run: Run, chores: Callbacks, caught: list[int]) -> int:
     """Train from `run.step` to `run.steps`, doing each chore when it is due.
 
     caught: the numbers of the signals that have reached this rank so far
@@ -72,11 +119,11 @@ class Loop:
 
     def train(self) -> int:
         """Go on to the last step. Returns 0, or the number of the signal that stopped the run."""
-        run, chores = self._run, Chores(self._run, self._folder)
+        run, callbacks = self._run, Callbacks(self._run, self._folder, take_step, validation_loss)
         if not run.settings.checkpoint_every:  # without -n, only the end is due
             run.settings.checkpoint_every = max(run.steps, 1)
         with deferred_signals(run.caught, quiet=run.meeting.rank > 0) as caught:
-            stop = training_loop(run, chores, caught)
+            stop = training_loop(run, callbacks, caught)
         if stop:
             saved = "; -y 1 resumes" if self._folder else "; with no -o, nothing is saved"
             run.say(f"stopped after step {run.step}{saved}")

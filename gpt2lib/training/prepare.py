@@ -13,24 +13,28 @@ from gpt2lib.config import Config
 from gpt2lib.cuda.device import OutOfMemory, card
 from gpt2lib.cuda.memory import pad_vocabulary
 from gpt2lib.data import DataLoader
-from gpt2lib.distributed.communicator import Communicator
-from gpt2lib.distributed.meeting import Meeting
+from gpt2lib.distributed.process_group import (
+    Communicator,
+    ProcessGroup,
+    on_every_rank,
+    on_this_rank,
+)
 from gpt2lib.interfaces import Engine
 from gpt2lib.training import checkpoint
-from gpt2lib.training.agreement import on_every_rank, on_this_rank
-from gpt2lib.training.flags import DEVICE_OF, Settings, spelled
-from gpt2lib.training.folder import RunFolder
+from gpt2lib.training.checkpoint import RunFolder
 from gpt2lib.training.hellaswag import read_examples
-from gpt2lib.training.optimiser import Optimiser
-from gpt2lib.training.record import (
+from gpt2lib.training.run import Optimiser, Run
+from gpt2lib.training.settings import (
+    DEVICE_OF,
     Record,
+    Settings,
     data_fingerprint,
     read_record,
     recorded,
+    spelled,
     weights_fingerprint,
     write_record,
 )
-from gpt2lib.training.run import Run
 
 
 def choose_device(settings: Settings) -> str:
@@ -76,9 +80,9 @@ def _engine(settings: Settings, config: Config, flat: np.ndarray, stored: str | 
     return engine
 
 
-def _loaders(s: Settings, meeting: Meeting, V: int) -> tuple[DataLoader, DataLoader | None]:
+def _loaders(s: Settings, group: ProcessGroup, V: int) -> tuple[DataLoader, DataLoader | None]:
     def loader(pattern: str, shuffle: bool) -> DataLoader:
-        sizes = s.batch_size, s.sequence_length, meeting.rank, meeting.world_size
+        sizes = s.batch_size, s.sequence_length, group.rank, group.world_size
         return DataLoader(pattern, *sizes, shuffle, vocab_size=V)
 
     val = s.val_data
@@ -117,7 +121,7 @@ def _names_the_same_model(name: str, earlier: Record, folder: RunFolder, config:
 
 def _continued(now: Record, folder: RunFolder, step: int, config: Config) -> Record:
     """The record with which to resume. Raises ValueError for another model or other data."""
-    earlier = read_record(folder) or Record({}, since=step)
+    earlier = read_record(folder.path) or Record({}, since=step)
     if step > earlier.since:
         checkpoint.require_present(folder.extra(step))
     others = [name for name, crc in now.inputs.items() if earlier.inputs.get(name, crc) != crc]
@@ -136,21 +140,25 @@ def _continued(now: Record, folder: RunFolder, step: int, config: Config) -> Rec
 
 
 def _assemble(
-    s: Settings, meeting: Meeting, communicator: Communicator, folder: RunFolder | None, step: int
+    s: Settings,
+    group: ProcessGroup,
+    communicator: Communicator,
+    folder: RunFolder | None,
+    step: int,
 ) -> tuple[Run, Record | None]:
     """`step` is that of the checkpoint to resume from, or -1. Rank 0 also gets the run's record."""
-    passes = _passes(s, meeting.world_size)
+    passes = _passes(s, group.world_size)
     if folder and step >= 0:
         checkpoint.require_present(folder.model(step))
     model = str(folder.model(step)) if folder and step >= 0 else inputs.locate(s.model)
     config, flat, stored = _model(s, model)
     config, flat = pad_vocabulary(config, flat)
-    origin = weights_fingerprint(flat) if folder and step < 0 and meeting.rank == 0 else ""
+    origin = weights_fingerprint(flat) if folder and step < 0 and group.rank == 0 else ""
     if s.sequence_length > config.P:
         raise ValueError(f"-t {s.sequence_length} is beyond the model's {config.P} positions")
-    loader, val_loader = _loaders(s, meeting, config.V)
+    loader, val_loader = _loaders(s, group, config.V)
     record = None
-    if folder and meeting.rank == 0:
+    if folder and group.rank == 0:
         loaders = {"train_data": loader, "val_data": val_loader}
         found = {name: data_fingerprint(one.paths) for name, one in loaders.items() if one}
         record = Record(recorded(vars(s)), found | ({"model": origin} if origin else {}))
@@ -163,17 +171,15 @@ def _assemble(
 
     engine = _engine(s, config, flat, stored)
     try:
-        optimiser = Optimiser(engine, flat, meeting, communicator, s.zero, s.master_weights)
+        optimiser = Optimiser(engine, flat, group, communicator, s.zero, s.master_weights)
     except MemoryError:
         each = 8 + 4 * (engine.precision == "bf16" and s.master_weights)
-        needed = each * len(flat) / (meeting.world_size if s.zero else 1) / 2**30
+        needed = each * len(flat) / (group.world_size if s.zero else 1) / 2**30
         raise OutOfMemory(
             f"the optimiser needs {needed:.2f} GiB beside the weights and gradients, and there is "
             "less. Use a smaller model, -w 0, or more ranks with -z 1"
         ) from None
-    run = Run(
-        s, meeting, engine, optimiser, loader, val_loader, tokenizer, examples, passes, s.steps
-    )
+    run = Run(s, group, engine, optimiser, loader, val_loader, tokenizer, examples, passes, s.steps)
     if s.steps == -1:
         run.steps = max(1, loader.num_tokens // run.tokens_per_step)
     if folder and step >= 0:
@@ -182,30 +188,30 @@ def _assemble(
 
 
 def prepare(
-    settings: Settings, meeting: Meeting, communicator: Communicator, folder: RunFolder | None
+    settings: Settings, group: ProcessGroup, communicator: Communicator, folder: RunFolder | None
 ) -> Run:
     """Every rank calls it. Rank 0 claims the folder, and says which checkpoint all resume from."""
 
     def newest() -> int:
-        if folder is None or meeting.rank:
+        if folder is None or group.rank:
             return -1
         folder.claim(settings.resume)
         return max(folder.steps(), default=-1)
 
-    step = on_every_rank(meeting, newest)[0]
+    step = on_every_rank(group, newest)[0]
 
     def assemble() -> tuple[Run, Record | None]:
         with checkpoint.with_way_back(folder, step):
-            return _assemble(settings, meeting, communicator, folder, step)
+            return _assemble(settings, group, communicator, folder, step)
 
-    run, record = on_this_rank(meeting, assemble)
+    run, record = on_this_rank(group, assemble)
     if step >= 0:
         run.optimiser.gather_weights()
 
     def write_down() -> None:
         if folder and record:
             inputs.keep_in_run(folder.path, run.tokenizer)
-            write_record(folder, record)
+            write_record(folder.path, record)
 
-    on_every_rank(meeting, write_down)
+    on_every_rank(group, write_down)
     return run

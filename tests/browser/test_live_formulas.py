@@ -12,8 +12,8 @@ from gpt2course.course.recordings import recorded
 from gpt2lib.config import Config
 from gpt2lib.data.sampling import adjust_logits
 from gpt2lib.gpt2 import parameter_shapes, total_size
-from gpt2lib.training.optimiser import Optimiser
-from gpt2lib.training.schedules import SCHEDULES, learning_rate
+from gpt2lib.training.run import Optimiser
+from gpt2lib.training.stability import SCHEDULES, learning_rate
 from ptxsim.counters import Counts
 
 pytestmark = pytest.mark.slow

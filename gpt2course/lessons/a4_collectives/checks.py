@@ -171,7 +171,7 @@ def ring_all_gather(trial: Trial) -> None:
 
 
 _JOIN_ERRORS = {
-    "A meeting carries only what JSON can hold, and that leaves out bytes.": "JSON serializable",
+    "`share` carries only what JSON can hold, and that leaves out bytes.": "JSON serializable",
     "An id is arbitrary bytes, not UTF-8 text. Hexadecimal can carry it.": "UnicodeDecodeError",
     "The id travelled as text, and must be turned back into bytes.": "bytes, not str",
     "The order of the arguments is the world size, the id, the rank.": "bytes, not int",

@@ -196,7 +196,7 @@ def _scripted_case(trial: Trial, gradients: np.ndarray, losses: np.ndarray) -> N
     errors = {
         "The engine always calls `block_done`. To have nothing happen, give it a function that "
         "does nothing; and pass `reduce` itself, without calling it.": "object is not callable",
-        "A meeting carries only what JSON can hold. Make the number a Python float.": (
+        "`share` carries only what JSON can hold. Make the number a Python float.": (
             "JSON serializable"
         ),
         "The engine calls `block_done` with one argument, the layer.": "0 positional arguments",

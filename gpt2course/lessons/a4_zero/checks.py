@@ -173,10 +173,10 @@ def _norm_case(trial: Trial, n: int, W: int) -> None:
     grads, stale = trial.normal(W, n), [trial.normal(b - a, std=9) for a, b in _bounds(n, W)]
     errors = {
         _ALL_MUST_CALL: "Deadlock",
-        "A meeting carries only what JSON can hold, which leaves out arrays and numpy's float32. "
+        "`share` carries only what JSON can hold, which leaves out arrays and numpy's float32. "
         "`engine.squared_norm` gives a Python float.": "JSON serializable",
         "`wait` belongs to the communicator.": "no attribute 'wait'",
-        "`share` belongs to the meeting.": "no attribute 'share'",
+        "`share` belongs to the process group.": "no attribute 'share'",
     }
     with trial.errors_mean(errors):
         got = trial.probe(probes.norm, grads=grads, stale=stale)
@@ -238,6 +238,7 @@ _UPDATE_ERRORS = {
         "differ in length"
     ),
     "`offset` is one number: where the slice starts in the model.": "offset must be",
+    "`settings.update` takes the tensor's description, `engine.layout[name]`.": "'decays'",
     "A `slice` has no `len`. Compare its `start` with its `stop`.": "'slice' has no len",
     "This rank's slice of a short piece is empty. Pass over it.": "nothing to launch",
     "`all_gather` takes a list: one array for each piece.": "list of arrays",
@@ -293,9 +294,9 @@ def _update_case(trial: Trial, W: int, has_masters: bool, joined: bool = False) 
         ),
     }
     steps = {
-        "Everything decayed. Tensors that are not in DECAYED take no decay.": after(DECAY),
-        "Nothing decayed. The tensors in DECAYED should.": after(0.0),
-        "The wrong tensors decayed: DECAYED names those that do.": after(DECAY - decay),
+        "Everything decayed. `settings.update` spares the tensors that should not.": after(DECAY),
+        "Nothing decayed. Give `settings.update` each slice's own tensor.": after(0.0),
+        "The wrong tensors decayed. Leave that choice to `settings.update`.": after(DECAY - decay),
         "Decay stopped for good at the first tensor without it: `settings` was overwritten "
         "inside the loop.": after(np.minimum.accumulate(decay)),
         "`step` already counts from 1. Pass it on as it is.": after(step=step + 1),

@@ -6,7 +6,7 @@ from typing import Any
 
 def rates(schedule: str, steps: list[int], settings: list[Any]) -> list[Any]:
     """`settings` are the arguments that follow the step."""
-    learning_rate = importlib.import_module("gpt2lib.training.schedules").learning_rate
+    learning_rate = importlib.import_module("gpt2lib.training.stability").learning_rate
     return [learning_rate(schedule, step, *settings) for step in steps]
 
 

@@ -13,7 +13,7 @@ from gpt2course.lessons.a5_trainer.probes import Event
 WINDOW = 128
 SIGINT, SIGTERM = 2, 15
 _UNMATCHED = "`share` returns only once every rank has called it, so no rank may leave it out."
-_NOT_JSON = "A meeting carries only what JSON can hold: Python's numbers, and no numpy float32."
+_NOT_JSON = "`share` carries only what JSON can hold: Python's numbers, and no numpy float32."
 
 
 @check("A5.take_step", points=12, difficulty=2, minutes=25)
@@ -232,7 +232,7 @@ def _validation_case(trial: Trial, W: int) -> None:
 
 @check("A5.training_loop", points=15, difficulty=3, minutes=35)
 def training_loop(trial: Trial) -> None:
-    """Every chore at its step, and all ranks stopping together"""
+    """Every callback at its step, and all ranks stopping together"""
     periods = [int(n) for n in trial.rng.permutation([3, 4, 5])]
     total = int(trial.rng.choice([11, 13, 17]))  # a multiple of no period
     save, validate, _ = periods
@@ -241,7 +241,7 @@ def training_loop(trial: Trial) -> None:
             _UNMATCHED + " Ask in every round, whether or not a signal came here.": "Deadlock",
             _NOT_JSON: "JSON serializable",
             "Taking a step advances `run.step`. The loop only reads it.": "no setter",
-            "Leave the step to the chore which calls `take_step` and logs it.": "'engine'",
+            "Leave the step to the callback which calls `take_step` and logs it.": "'engine'",
             "A period of 0 means never. `due` knows that.": "ZeroDivisionError",
             "Each round must take a step or return, and `run.steps` is where it ends.": "Endless",
             "`caught` is empty until a signal comes.": "empty",
@@ -261,7 +261,7 @@ def training_loop(trial: Trial) -> None:
 
 
 def _timetable(periods: list[int], first: int, total: int, stop: int | None) -> list[Event]:
-    """The chores in order. `stop` is the step after the one in which a signal came."""
+    """The callbacks in order. `stop` is the step after the one in which a signal came."""
     saves, looks, samples = ({*range(0, total, n), total} if n else set() for n in periods)
     when = {
         "save": saves - {first},
@@ -271,7 +271,7 @@ def _timetable(periods: list[int], first: int, total: int, stop: int | None) -> 
         "step": set(range(total)),
     }
     steps = range(first, total + 1 if stop is None else stop)
-    events = [(chore, step) for step in steps for chore in when if step in when[chore]]
+    events = [(callback, step) for step in steps for callback in when if step in when[callback]]
     return events if stop is None else [*events, ("save", stop)]
 
 
@@ -294,7 +294,7 @@ def _loop_case(
             events, expected = ([e for e in x if e[0] != "sample"] for x in (events, expected))
         if events != expected:
             trial.fail(
-                f"rank {rank} of {len(ranks)} did the wrong chores",
+                f"rank {rank} of {len(ranks)} did the wrong callbacks",
                 f"{story}\n{_first_difference(events, expected)}",
                 _loop_mistake(events, expected, rank, first, total, stop, len(ranks)),
             )
@@ -331,9 +331,9 @@ def _loop_mistake(
             return "It went on after a signal. Look at `caught` afresh in every round."
         if ("save", stop) in missing:
             return "After a signal, save before returning, whatever the period of checkpoints."
-        return "Look for a signal first: the system may not wait for the other chores."
+        return "Look for a signal first: the system may not wait for the other callbacks."
     if rank and missing:
-        return "Every rank must call every chore: the others wait for it inside."
+        return "Every rank must call every callback: the others wait for it inside."
     if ("step", total) in extra:
         if first:
             return "A resumed run starts at `run.step`, and has only the remaining steps to take."
@@ -343,13 +343,13 @@ def _loop_mistake(
     if missing and not extra and all(step == total for _, step in missing):
         if missing == {("hellaswag", total)} and ("validate", total) not in expected:
             return "HellaSwag is scored at the end even if `val_every` is 0."
-        return "The finished model needs its chores too, whether or not a period divides the run."
+        return "The finished model needs its callbacks too, whether or not a period divides the run."
     if missing == {("validate", first)}:
         return "Validation is due before the first step too: that is the curve's starting point."
     if extra and not missing and all(step == 0 for _, step in extra):
         return "Before any training, only validation is due: no sample, and no HellaSwag."
-    if wrong := sorted({chore for chore, _ in missing | extra}):
+    if wrong := sorted({callback for callback, _ in missing | extra}):
         return f"Look again at the table, for when to call: {', '.join(wrong)}."
     if len(got) > len(expected):
-        return "A chore was done twice at one step."
-    return "The chores are right, but their order is not the table's."
+        return "A callback was done twice at one step."
+    return "The callbacks are right, but their order is not the table's."

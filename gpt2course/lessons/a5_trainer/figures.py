@@ -23,7 +23,7 @@ _LOSS = "loss (nats per token)"
 
 
 @figure(
-    "The loop calls four chores. They rest on the data, model, ranks and safeguards of A0 to A5."
+    "The loop calls four callbacks. They rest on the data, model, ranks and safeguards of A0 to A5."
 )
 def parts() -> Figure:
     drawn, axes = sheet(45)
@@ -124,21 +124,21 @@ def stopping() -> Figure:
     return drawn
 
 
-@figure("For each run, a grid with a row for each chore, and a mark at each step where it is done.")
+@figure("For each run, a grid with a row for each callback, and a mark at each step where it is done.")
 def timetables(runs: dict[str, list[tuple[str, int]]]) -> Figure:
     rows = {"save": GREEN, "validate": ORANGE, "hellaswag": RED, "sample": PURPLE, "step": BLUE}
     drawn, grid = canvas(0.5 + 1.75 * len(runs), rows=len(runs), sharex=True, squeeze=False)
     last = max((step for events in runs.values() for _, step in events), default=0)
     for axes, (title, events) in zip(grid[:, 0], runs.items(), strict=True):
-        for row, (chore, colour) in enumerate(rows.items()):
-            steps = [step for done, step in events if done == chore]
-            marker = ">" if chore == "step" else "s"
+        for row, (callback, colour) in enumerate(rows.items()):
+            steps = [step for done, step in events if done == callback]
+            marker = ">" if callback == "step" else "s"
             axes.plot(steps, [row] * len(steps), marker, color=colour, markersize=10)
         axes.set_yticks(range(len(rows)), list(rows))
         axes.set(ylim=(len(rows) - 0.4, -0.6), xticks=range(last + 1), axisbelow=True)
         axes.set_title(title, loc="left")
         axes.grid(color="#e4e4e4")
-    grid[-1, 0].set_xlabel("run.step, when the chore is called")
+    grid[-1, 0].set_xlabel("run.step, when the callback is called")
     return drawn
 
 

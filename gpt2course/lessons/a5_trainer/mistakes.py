@@ -39,7 +39,7 @@ MISTAKES = [
     (LOOP, "One step too many", ["if finished:", "if run.step > run.steps:"]),
     (
         LOOP,
-        "must call every chore",
+        "must call every callback",
         ["s.checkpoint_every)", "s.checkpoint_every) and not run.meeting.rank"],
     ),
     (LOOP, "only validation is due", ["trained and due(run, s.sample", "due(run, s.sample"]),

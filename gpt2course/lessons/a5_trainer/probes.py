@@ -9,7 +9,7 @@ import numpy as np
 
 from gpt2course.lessons.common.probes.threads import ThreadRank, run_threads
 
-Event = tuple[str, int]  # a chore, and `run.step` when it was called
+Event = tuple[str, int]  # a callback, and `run.step` when it was called
 
 
 class Endless(RuntimeError):
@@ -17,7 +17,7 @@ class Endless(RuntimeError):
 
 
 def _settings(values: dict[str, Any]) -> Any:
-    from gpt2lib.training.flags import parse_flags
+    from gpt2lib.training.settings import parse_flags
 
     settings = parse_flags([])
     vars(settings).update(values)
@@ -83,7 +83,7 @@ class _Scripted:
 
 def _rate_by_the_flag(s: Any, step: int) -> float:
     """The rate if -1 is taken for the run's length. Right schedules differ on such nonsense."""
-    from gpt2lib.training.schedules import learning_rate
+    from gpt2lib.training.stability import learning_rate
 
     try:
         return float(
@@ -104,13 +104,13 @@ def steps(
     total: int,
 ) -> list[dict[str, Any]]:
     """What each of `count` calls of take_step did, from step `first` of `total`."""
-    from gpt2lib.distributed.meeting import Alone
+    from gpt2lib.distributed.process_group import SingleProcess
     from gpt2lib.training.run import Run
-    from gpt2lib.training.step import take_step
+    from gpt2lib.training.loop import take_step
 
     model: Any = _Scripted(losses, norms)
     loader: Any = _Loader(np.arange(len(losses)).repeat(2).reshape(-1, 2, 1, 1))
-    run = Run(_settings(settings), Alone(), model, model, loader, None, None, [], passes, total)
+    run = Run(_settings(settings), SingleProcess(), model, model, loader, None, None, [], passes, total)
     run.step, run.windows = first, windows
     seen = []
     for step in range(first, first + count):
@@ -133,7 +133,7 @@ def validations(
     table: np.ndarray, batches: np.ndarray, training: np.ndarray, count: int
 ) -> list[dict[str, Any]]:
     """Two validations on each rank. A token's loss is table[token, target]."""
-    from gpt2lib.training.evaluate import validation_loss
+    from gpt2lib.training.loop import validation_loss
 
     settings = _settings({"val_batches": count, "val_every": count + 1})
 
@@ -153,7 +153,7 @@ def validations(
 
 
 class _Rehearsal:
-    """A run whose chores are only noted. It counts looks at `step`, to end an endless loop."""
+    """A run whose callbacks are only noted. It counts looks at `step`, to end an endless loop."""
 
     def __init__(self, settings: Any, meeting: Any, first: int, total: int) -> None:
         self.settings, self.meeting, self.steps = settings, meeting, total
@@ -172,17 +172,17 @@ class _Rehearsal:
     def say(self, text: str) -> None:
         pass
 
-    def note(self, chore: str) -> None:
-        if chore != "save" or self._saved != self.step:  # as the real one, it never saves twice
-            self.events.append((chore, self.step))
-        if chore == "save":
+    def note(self, callback: str) -> None:
+        if callback != "save" or self._saved != self.step:  # as the real one, it never saves twice
+            self.events.append((callback, self.step))
+        if callback == "save":
             self._saved = self.taken
 
 
 def loop(
     settings: dict[str, Any], first: int, total: int, signals: list[tuple[int, int] | None]
 ) -> list[tuple[Any, list[Event]]]:
-    """Each rank's result and chores. signals[rank] is (the step during which it comes, number)."""
+    """Each rank's result and callbacks. signals[rank] is (the step during which it comes, number)."""
     from gpt2lib.training.loop import training_loop
 
     parsed = _settings(settings)
@@ -198,7 +198,7 @@ def loop(
             run.taken += 1
 
         others = ("save", "validate", "hellaswag", "sample")
-        chores: Any = SimpleNamespace(step=step, **{c: lambda c=c: run.note(c) for c in others})
-        return training_loop(run, chores, caught), run.events
+        callbacks: Any = SimpleNamespace(step=step, **{c: lambda c=c: run.note(c) for c in others})
+        return training_loop(run, callbacks, caught), run.events
 
     return run_threads(work, len(signals))

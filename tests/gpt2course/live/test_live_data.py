@@ -10,7 +10,7 @@ from gpt2course import live
 from gpt2course.lessons.common.probes.threads import run_threads
 from gpt2lib.data import DataLoader, Tokenizer
 from gpt2lib.data.loader import write_shard
-from gpt2lib.distributed.ring import ring_all_reduce
+from gpt2lib.distributed.collectives import ring_all_reduce
 
 BYTES = [bytes([byte]) for byte in range(256)]
 EVEN = (np.tri(3) / np.arange(1, 4)[:, None])[None, None]

@@ -13,7 +13,7 @@ from gpt2course.own.curves import perplexity, read_curve
 from gpt2course.own.folders import load_data, load_plan
 from gpt2course.workspace.store import Workspace
 from gpt2lib.modelfile import load_model
-from gpt2lib.training.log import read_log
+from gpt2lib.training.callbacks import read_log
 
 ON_CPU = ("--device", "cpu", "--ops", "plain")
 TINY = ("--layers", 1, "--width", 24, "--heads", 3, "--context", 16, "--batch", 12, *ON_CPU)

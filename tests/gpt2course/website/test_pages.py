@@ -9,7 +9,7 @@ from gpt2course.course import catalog
 from gpt2course.course.markdown import ADMONITION, options_of
 from gpt2course.website.reference import flag_tables
 from gpt2lib.cuda.device import bf16_peak
-from gpt2lib.training.flags import parse_flags
+from gpt2lib.training.settings import parse_flags
 
 BOOK = layout.ROOT / "book"
 LESSONS = [id for id in sorted(catalog.load().lessons) if not id.endswith("00_overview")]

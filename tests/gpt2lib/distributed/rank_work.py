@@ -12,8 +12,8 @@ import numpy as np
 
 from gpt2lib import train
 from gpt2lib.cpu import plain
-from gpt2lib.distributed.mpi import MpiCommunicator
-from gpt2lib.distributed.shards import shard_bounds
+from gpt2lib.distributed.backends import MpiCommunicator
+from gpt2lib.distributed.parallel import shard_bounds
 
 
 def collectives(meeting, communicator):

@@ -5,10 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpt2lib.distributed import placement
-from gpt2lib.distributed.meeting import MeetingFailed, launched_as, meet
-from gpt2lib.distributed.placement import device_for, placement_of
-from gpt2lib.distributed.shards import shard_bounds
+from gpt2lib.distributed import backends
+from gpt2lib.distributed.process_group import RendezvousFailed
+from gpt2lib.distributed import launched_as
+from gpt2lib.distributed import init_process_group
+from gpt2lib.distributed.backends import device_for, placement_of
+from gpt2lib.distributed.parallel import shard_bounds
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,7 @@ def take(monkeypatch, visible, rank_0_has):
 
     cuda = SimpleNamespace(Device=device, runtime=SimpleNamespace(getDeviceCount=count))
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))
-    found = placement.take_gpu(SimpleNamespace(rank=1, share=share), 8)
+    found = backends.take_gpu(SimpleNamespace(rank=1, share=share), 8)
     return *used, found.sharing
 
 
@@ -57,7 +59,7 @@ def test_a_rank_chooses_among_the_gpus_that_it_is_shown(monkeypatch):
     assert take(monkeypatch, ["07", "03"], rank_0_has="07") == ("03", False)
     assert take(monkeypatch, ["03"], rank_0_has="07") == ("03", False)  # one each, as srun can give
     assert take(monkeypatch, ["07"], rank_0_has="07") == ("07", True)
-    with pytest.raises(MeetingFailed, match="rank 1 .* sees no GPU; see CUDA_VISIBLE_DEVICES"):
+    with pytest.raises(RendezvousFailed, match="rank 1 .* sees no GPU; see CUDA_VISIBLE_DEVICES"):
         take(monkeypatch, [], rank_0_has="07")
 
 
@@ -101,16 +103,16 @@ def test_a_rank_has_threads_for_its_share_of_the_cores_that_it_was_given(
     monkeypatch.setattr("numba.get_num_threads", lambda: 64)
     monkeypatch.setattr("numba.set_num_threads", limits.append)
     monkeypatch.setattr("threadpoolctl.threadpool_limits", limits.append)
-    monkeypatch.setattr(placement, "_quota", lambda: quota)
+    monkeypatch.setattr(backends, "_quota", lambda: quota)
     group = SimpleNamespace(share=lambda own: [own, [own[0], [*others]], ["elsewhere", [*mine]]])
-    placement.take_cores(group)
+    backends.take_cores(group)
     assert limits == [threads, threads]
 
 
 def test_a_batch_script_without_srun_is_one_rank(monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "4")
     monkeypatch.setenv("SLURM_PROCID", "0")
-    assert meet().world_size == 1
+    assert init_process_group().world_size == 1
 
 
 def test_slices_cover_everything_once_and_differ_by_at_most_one():

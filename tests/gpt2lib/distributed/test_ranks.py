@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from gpt2lib.config import Config
-from gpt2lib.distributed.meeting import meet
+from gpt2lib.distributed import init_process_group
 from gpt2lib.distributed.spawn import run_ranks
-from gpt2lib.distributed.star import StarCommunicator
+from gpt2lib.distributed.sockets import SocketCommunicator
 from gpt2lib.modelfile import load_model
-from gpt2lib.training.statefile import read_state
+from gpt2lib.training.checkpoint import read_state
 
 # 12 sequences a step, of 8 tokens where the model has room for 12, all from the first shard.
 SAME = "--no-shuffle -b 1 -d 96 -x 5 -n 5 -u 2"
@@ -86,8 +86,8 @@ def test_the_collectives_work_over_sockets_too(toy, tmp_path, monkeypatch):
     from rank_work import collectives
 
     def be(rank):
-        meeting = meet("fs", rank, 3, "127.0.0.1", str(tmp_path), timeout=60)
-        result = {"collectives": collectives(meeting, StarCommunicator(meeting))}
+        meeting = init_process_group("fs", rank, 3, "127.0.0.1", str(tmp_path), timeout=60)
+        result = {"collectives": collectives(meeting, SocketCommunicator(meeting))}
         meeting.leave()
         return result
 

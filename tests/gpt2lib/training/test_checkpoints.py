@@ -10,7 +10,7 @@ import pytest
 from gpt2lib import export, generate
 from gpt2lib.config import Config
 from gpt2lib.data.loader import write_shard
-from gpt2lib.training.statefile import read_state, write_state
+from gpt2lib.training.checkpoint import read_state, write_state
 
 FILES = ("model_00000006.bin", "state_00000006_00000.bin", "extra_00000006.json")
 

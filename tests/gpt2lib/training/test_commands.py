@@ -127,7 +127,7 @@ def test_llmcs_log_is_plotted_even_with_a_nan_and_half_a_line(tmp_path, panels):
 
 
 def test_the_plot_says_when_ranks_shared_a_gpu(toy, tmp_path, panels, monkeypatch):
-    from gpt2lib.distributed.communicator import OneRank
+    from gpt2lib.distributed.process_group import OneRank
 
     monkeypatch.setattr(OneRank, "sharing", True, raising=False)
     assert "share a GPU" in toy.train("-o", tmp_path).out

@@ -8,7 +8,7 @@ import pytest
 
 from gpt2lib import paths, train
 from gpt2lib.modelfile import load_model
-from gpt2lib.training.statefile import read_state, write_state
+from gpt2lib.training.checkpoint import read_state, write_state
 
 FLAGS = "-b 4 -t 64 -d 512 -x 12 -n 6 -l 1e-3 -u 3 -q 0.1 -c 0.1 -v 6 -m 2 -s 0 -f 0 --ops plain"
 STATE = "state_00000006_00000.bin"

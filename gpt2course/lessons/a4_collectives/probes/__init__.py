@@ -46,10 +46,10 @@ class _Exchanges:
 
 def ring(name: str, rows: np.ndarray) -> dict[str, Any]:
     """Each rank's array afterwards, its exchanges, and whether it left one unfinished."""
-    from gpt2lib.distributed import ring
+    from gpt2lib.distributed import collectives
 
     def work(thread: ThreadRank) -> tuple[list[Any], bool]:
-        getattr(ring, name)(rows[thread.rank].view(_OnDevice), _Exchanges(thread))
+        getattr(collectives, name)(rows[thread.rank].view(_OnDevice), _Exchanges(thread))
         return thread.record, bool(thread.pending)
 
     records, unfinished = zip(*run_threads(work, len(rows)), strict=True)
@@ -58,13 +58,13 @@ def ring(name: str, rows: np.ndarray) -> dict[str, Any]:
 
 def bounds(n: int, W: int) -> list[tuple[int, int]]:
     """The slices are the library's to choose: a later exercise defines them."""
-    from gpt2lib.distributed.shards import all_bounds
+    from gpt2lib.distributed.parallel import all_bounds
 
     return all_bounds(n, W)
 
 
 def _join_as(thread: ThreadRank, fresh_id: bytes) -> dict[str, Any]:
-    from gpt2lib.distributed.joining import nccl_communicator
+    from gpt2lib.distributed.collectives import nccl_communicator
 
     seen: dict[str, Any] = {"made": False, "joins": [], "stuck in": "", "returned": False}
     communicator = object()

@@ -7,16 +7,16 @@ import numpy as np
 
 from gpt2course.lessons.a4_collectives.probes.timing import placed
 from gpt2lib.arrays import Array, scratch, to_host
-from gpt2lib.distributed.communicator import Communicator
-from gpt2lib.distributed.meeting import Meeting
-from gpt2lib.distributed.ring import ring_all_reduce, ring_reduce_scatter
-from gpt2lib.distributed.shards import all_bounds
+from gpt2lib.distributed.process_group import Communicator
+from gpt2lib.distributed.process_group import ProcessGroup
+from gpt2lib.distributed.collectives import ring_all_reduce, ring_reduce_scatter
+from gpt2lib.distributed.parallel import all_bounds
 
 Rows = list[list[float]]
 
 
 def three_collectives(
-    meeting: Meeting, communicator: Communicator, rows: Rows, where: str = "cpu"
+    meeting: ProcessGroup, communicator: Communicator, rows: Rows, where: str = "cpu"
 ) -> dict[str, list[float]]:
     row = placed(np.array(rows[meeting.rank], np.float32), where)
     start, stop = all_bounds(len(row), meeting.world_size)[meeting.rank]
@@ -31,7 +31,7 @@ def three_collectives(
     return {name: array.tolist() for name, array in results.items()}
 
 
-def first_half(meeting: Meeting, communicator: Communicator, rows: Rows) -> list[float]:
+def first_half(meeting: ProcessGroup, communicator: Communicator, rows: Rows) -> list[float]:
     row = np.array(rows[meeting.rank], np.float32)
     ring_reduce_scatter(row, communicator)
     return list(row.tolist())
@@ -52,7 +52,7 @@ class _Counting:
 
 
 def ring_and_built_in(
-    meeting: Meeting, communicator: Communicator, n: int, where: str = "cpu"
+    meeting: ProcessGroup, communicator: Communicator, n: int, where: str = "cpu"
 ) -> dict[str, float]:
     ring = placed(np.random.default_rng(meeting.rank).standard_normal(n, np.float32), where)
     built_in = ring.copy()
@@ -65,7 +65,7 @@ def ring_and_built_in(
 
 
 def every_collective(
-    meeting: Meeting, communicator: Communicator, cases: list[Rows], where: str
+    meeting: ProcessGroup, communicator: Communicator, cases: list[Rows], where: str
 ) -> list[dict[str, list[float]]]:
     results = []
     for rows in cases:

@@ -6,8 +6,8 @@ import time
 import numpy as np
 
 from gpt2lib.arrays import Array, on_gpu, to_device
-from gpt2lib.distributed.communicator import Communicator
-from gpt2lib.distributed.meeting import Meeting
+from gpt2lib.distributed.process_group import Communicator
+from gpt2lib.distributed.process_group import ProcessGroup
 
 SIZES = [32 * 4**power for power in range(11)]  # 32 bytes to 32 MiB
 WARM_UP = 2
@@ -28,7 +28,7 @@ def _seconds(communicator: Communicator, array: Array, calls: int) -> float:
 
 
 def time_all_reduce(
-    meeting: Meeting, communicator: Communicator, where: str = "cpu", repeats: int = 5
+    meeting: ProcessGroup, communicator: Communicator, where: str = "cpu", repeats: int = 5
 ) -> dict[str, list[float]]:
     """The seconds for each of SIZES: the median, over the repeats, of the slowest rank's time."""
     medians = []

@@ -49,7 +49,7 @@ class _Watched:
 
 def average(grads: np.ndarray) -> list[dict[str, Any]]:
     """`grads` has a row for each rank."""
-    from gpt2lib.distributed.data_parallel import average_gradients
+    from gpt2lib.distributed.parallel import average_gradients
 
     function: Callable[..., Any] = average_gradients
 
@@ -70,8 +70,8 @@ def reduce_one(
     grads: np.ndarray, pieces: list[PieceFields], layer: int | None
 ) -> list[dict[str, Any]]:
     """What each rank's `grads` holds once the caller has waited, and how it came to."""
-    from gpt2lib.distributed.data_parallel import reduce_block
-    from gpt2lib.distributed.shards import Piece
+    from gpt2lib.distributed.parallel import reduce_block
+    from gpt2lib.distributed.parallel import Piece
 
     def work(thread: ThreadRank) -> dict[str, Any]:
         mine = grads[thread.rank].copy()
@@ -92,9 +92,9 @@ def reduce_one(
 
 def bytes_allocated_alone(pieces: list[PieceFields], layers: list[int | None]) -> int:
     """The most that `reduce_block` allocates with one rank."""
-    from gpt2lib.distributed.communicator import OneRank
-    from gpt2lib.distributed.data_parallel import reduce_block
-    from gpt2lib.distributed.shards import Piece
+    from gpt2lib.distributed.process_group import OneRank
+    from gpt2lib.distributed.parallel import reduce_block
+    from gpt2lib.distributed.parallel import Piece
 
     named = [Piece(*fields) for fields in pieces]
     grads = np.zeros(named[-1].stop, np.float32)
@@ -148,7 +148,7 @@ def scripted_step(
     stale: np.ndarray, gradients: np.ndarray, losses: np.ndarray
 ) -> list[dict[str, Any]]:
     """`gradients` is (W, passes, L + 1, n), `losses` (W, passes), and `stale` the last step's."""
-    from gpt2lib.distributed.data_parallel import accumulate
+    from gpt2lib.distributed.parallel import accumulate
 
     def work(thread: ThreadRank) -> dict[str, Any]:
         engine: Any = _Scripted(stale, gradients[thread.rank], losses[thread.rank])

@@ -15,10 +15,10 @@ from gpt2lib.arrays import to_host
 from gpt2lib.config import Config
 from gpt2lib.cpu.model import CpuEngine
 from gpt2lib.data.loader import DataLoader, write_shard
-from gpt2lib.distributed.communicator import Communicator
-from gpt2lib.distributed.data_parallel import Reduce, accumulate, average_gradients, reduce_block
-from gpt2lib.distributed.meeting import Meeting
-from gpt2lib.distributed.shards import pieces_of
+from gpt2lib.distributed.process_group import Communicator
+from gpt2lib.distributed.parallel import Reduce, accumulate, average_gradients, reduce_block
+from gpt2lib.distributed.process_group import ProcessGroup
+from gpt2lib.distributed.parallel import pieces_of
 from gpt2lib.interfaces import AdamW, Engine, OptimiserState
 
 Job = dict[str, Any]
@@ -26,7 +26,7 @@ SETTINGS = AdamW(lr=1e-3, beta1=0.9, beta2=0.95, eps=1e-8, weight_decay=0.0)
 
 
 @contextmanager
-def replica(job: Job, meeting: Meeting) -> Iterator[tuple[Engine, DataLoader]]:
+def replica(job: Job, meeting: ProcessGroup) -> Iterator[tuple[Engine, DataLoader]]:
     """A fresh copy of the model, in fp32, and this rank's loader."""
     config, weights = Config(**job["sizes"]), np.array(job["weights"], np.float32)
     engine: Engine
@@ -61,7 +61,7 @@ def _reducer(engine: Engine, communicator: Communicator) -> Reduce:
 
 
 def drift(
-    meeting: Meeting, communicator: Communicator, job: Job, steps: int
+    meeting: ProcessGroup, communicator: Communicator, job: Job, steps: int
 ) -> dict[str, list[float]]:
     """The weights after training without averaging, and after training with it."""
     runs = {}
@@ -79,7 +79,7 @@ def drift(
 
 
 def train(
-    meeting: Meeting, communicator: Communicator, job: Job, passes: int, steps: int
+    meeting: ProcessGroup, communicator: Communicator, job: Job, passes: int, steps: int
 ) -> dict[str, list[float]]:
     """Each step's loss and gradient norm."""
     losses, norms = [], []
@@ -94,7 +94,7 @@ def train(
 
 
 def gradients(
-    meeting: Meeting, communicator: Communicator, job: Job, passes: int, steps: int
+    meeting: ProcessGroup, communicator: Communicator, job: Job, passes: int, steps: int
 ) -> list[tuple[float, list[float]]]:
     """Each step's loss and whole gradient. The weights stay as they are."""
     results = []

@@ -13,7 +13,11 @@ class _Engine:
     """The optimiser's half of an engine. `rounding` stands for what bf16 does to each weight."""
 
     def __init__(self, weights: np.ndarray, rounding: np.ndarray) -> None:
+        from gpt2lib.architecture import layout_of
+        from gpt2lib.config import Config
+
         self.weights, self._rounding = weights, rounding
+        self.layout = layout_of(Config(P=1, V=1, L=2, NH=1, C=1, Vp=1))  # says what decays
 
     def squared_norm(self, grads: np.ndarray) -> float:
         return float(np.square(grads, dtype=np.float64).sum())
@@ -37,14 +41,14 @@ class _Engine:
 
 def bounds(cases: list[tuple[int, int]]) -> list[list[Any]]:
     """Every rank's bounds, for each (n, world size)."""
-    from gpt2lib.distributed.shards import shard_bounds
+    from gpt2lib.distributed.parallel import shard_bounds
 
     return [[shard_bounds(n, rank, W) for rank in range(W)] for n, W in cases]
 
 
 def owned(pieces: list[Any], rank: int, world_size: int) -> list[Any]:
-    from gpt2lib.distributed.shards import Piece
-    from gpt2lib.distributed.zero import owned_slices
+    from gpt2lib.distributed.parallel import Piece
+    from gpt2lib.distributed.parallel import owned_slices
 
     return [
         (o.name, (o.in_model.start, o.in_model.stop), (o.in_state.start, o.in_state.stop))
@@ -54,7 +58,7 @@ def owned(pieces: list[Any], rank: int, world_size: int) -> list[Any]:
 
 def norm(grads: np.ndarray, stale: list[np.ndarray]) -> list[Any]:
     """Each rank's norm, and its buffer afterwards. The buffers are stale until the ranks wait."""
-    from gpt2lib.distributed.zero import sharded_norm
+    from gpt2lib.distributed.parallel import sharded_norm
 
     def work(me: ThreadRank) -> Any:
         mine = stale[me.rank]
@@ -78,8 +82,8 @@ def update(
     grad_scale: float,
 ) -> list[dict[str, Any]]:
     """What each rank holds after the update, and how it used the communicator."""
-    from gpt2lib.distributed.shards import Piece
-    from gpt2lib.distributed.zero import Owned, RankState, sharded_update
+    from gpt2lib.distributed.parallel import Piece
+    from gpt2lib.distributed.parallel import Owned, RankState, sharded_update
     from gpt2lib.interfaces import AdamW
 
     def work(me: ThreadRank) -> dict[str, Any]:

@@ -15,13 +15,13 @@ from gpt2lib.config import Config
 from gpt2lib.cpu.model import CpuEngine
 from gpt2lib.data import DataLoader
 from gpt2lib.data.loader import write_shard
-from gpt2lib.distributed.communicator import Communicator
-from gpt2lib.distributed.data_parallel import accumulate
-from gpt2lib.distributed.meeting import Meeting
+from gpt2lib.distributed.process_group import Communicator
+from gpt2lib.distributed.parallel import accumulate
+from gpt2lib.distributed.process_group import ProcessGroup
 from gpt2lib.gpt2 import named_views, parameter_shapes, total_size
 from gpt2lib.interfaces import AdamW, Engine
 from gpt2lib.training.cuda_engine import CudaEngine
-from gpt2lib.training.optimiser import Optimiser
+from gpt2lib.training.run import Optimiser
 
 SETTINGS = AdamW(lr=3e-3, beta1=0.9, beta2=0.95, eps=1e-8, weight_decay=0.1)
 
@@ -36,7 +36,7 @@ def _first_weights(config: Config) -> np.ndarray:
 
 
 def train(
-    meeting: Meeting, communicator: Communicator, sizes: dict[str, int], sequences: int, steps: int
+    meeting: ProcessGroup, communicator: Communicator, sizes: dict[str, int], sequences: int, steps: int
 ) -> dict[str, Any]:
     """The same run twice, with the optimiser "whole" and "sharded"."""
     config, W = Config(**sizes), meeting.world_size
@@ -69,7 +69,7 @@ def train(
 
 
 def update(
-    meeting: Meeting,
+    meeting: ProcessGroup,
     communicator: Communicator,
     where: str,
     sizes: dict[str, int],

@@ -12,25 +12,25 @@ from gpt2course.lessons.a5_checkpoints.probes.crashes import Moment, record
 
 
 def append(path: str, line: str) -> list[Moment]:
-    from gpt2lib.training.lines import append_line
+    from gpt2lib.training.recovery import append_line
 
     return record(Path(path).parent, lambda: append_line(Path(path), line))
 
 
 def lines(path: str, step: int) -> Any:
-    from gpt2lib.training.lines import lines_before
+    from gpt2lib.training.recovery import lines_before
 
     return lines_before(Path(path), step)
 
 
 def replace(path: str, data: bytes, disk_full: bool = False) -> list[Moment]:
-    from gpt2lib.training.durable import replace_file
+    from gpt2lib.training.recovery import replace_file
 
     return record(Path(path).parent, lambda: replace_file(Path(path), data), disk_full)
 
 
 def commit(folder: str, done: str, new: list[str], old: dict[str, list[str]]) -> list[Moment]:
-    from gpt2lib.training.durable import commit_checkpoint
+    from gpt2lib.training.recovery import commit_checkpoint
 
     here = Path(folder)
 
@@ -60,8 +60,8 @@ def restore(
     """What a fresh run holds after the restore. On the "GPU" it keeps masters of its own."""
     from gpt2lib import arrays
     from gpt2lib.data import DataLoader
-    from gpt2lib.training.resume import restore_state
-    from gpt2lib.training.statefile import RankState
+    from gpt2lib.training.recovery import restore_state
+    from gpt2lib.training.run import RankState
 
     size = len(saved["m"])
     m, v, masters = np.zeros((3, size), np.float32).view(_OnDevice if gpu else np.ndarray)

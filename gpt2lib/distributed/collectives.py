@@ -1,9 +1,11 @@
 # Built from the notebook A4/01_collectives. Change it there, not here.
-"""Collectives by hand: each rank talks only to its neighbours in a ring."""
+"""Collectives: by hand in a ring, through NCCL, and the speed of the links that carry them."""
+
+from typing import Any
 
 from gpt2lib.arrays import Array, scratch
-from gpt2lib.distributed.communicator import Communicator
-from gpt2lib.distributed.shards import all_bounds
+from gpt2lib.distributed.parallel import all_bounds
+from gpt2lib.distributed.process_group import Communicator, ProcessGroup
 
 
 def ring_reduce_scatter(array: Array, communicator: Communicator) -> None:
@@ -42,3 +44,23 @@ def ring_all_reduce(array: Array, communicator: Communicator) -> None:
     """Replace the float32 `array` by its sum over the ranks."""
     ring_reduce_scatter(array, communicator)
     ring_all_gather(array, communicator)
+
+
+def nccl_communicator(nccl: Any, meeting: ProcessGroup) -> Any:
+    """This rank's nccl.NcclCommunicator, in a group with all the ranks of the meeting.
+
+    nccl: the module cupy.cuda.nccl. Every rank calls this, and has already chosen its GPU.
+    """
+    offered = nccl.get_unique_id().hex() if meeting.rank == 0 else None
+    unique_id = bytes.fromhex(meeting.share(offered)[0])
+    return nccl.NcclCommunicator(meeting.world_size, unique_id, meeting.rank)
+
+
+def bus_bandwidth(collective: str, nbytes: int, seconds: float, world_size: int) -> float:
+    """The bytes a second that each rank of a ring must send, to finish in this time.
+
+    collective: "all_reduce", "reduce_scatter" or "all_gather"
+    nbytes:     the size of the whole array on one rank
+    """
+    trips = {"all_reduce": 2, "reduce_scatter": 1, "all_gather": 1}[collective]
+    return trips * (world_size - 1) / world_size * nbytes / seconds

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from gpt2lib import train
-from gpt2lib.training.flags import parse_flags
+from gpt2lib.training.settings import parse_flags
 
 # llm.c's flag, our long name, llm.c's default (None where ours is found at run time), a value.
 LLMC = [

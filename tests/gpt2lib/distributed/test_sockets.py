@@ -11,8 +11,9 @@ from contextlib import ExitStack
 import pytest
 
 from gpt2lib import train
-from gpt2lib.distributed.meeting import MeetingFailed, meet
-from gpt2lib.distributed.rendezvous import NOTE, by_folder, by_tcp
+from gpt2lib.distributed.process_group import RendezvousFailed
+from gpt2lib.distributed import init_process_group
+from gpt2lib.distributed.sockets import NOTE, by_folder, by_tcp
 
 HOST = "127.0.0.1"
 
@@ -114,9 +115,9 @@ def test_a_duplicate_or_a_rank_of_another_size_is_turned_away_and_the_rest_meet(
 
 def test_a_rank_that_never_arrives_is_named_to_all(arrive):
     for rank in [arrive(1, 3), arrive(0, 3, timeout=1.5)]:
-        with pytest.raises(MeetingFailed, match="rank 2 did not arrive within 1.5 s"):
+        with pytest.raises(RendezvousFailed, match="rank 2 did not arrive within 1.5 s"):
             rank.result()
-    with pytest.raises(MeetingFailed, match="no welcome from rank 0"):
+    with pytest.raises(RendezvousFailed, match="no welcome from rank 0"):
         arrive(1, 2, timeout=0.2).result()
 
 
@@ -130,8 +131,8 @@ def test_a_rank_that_never_arrives_is_named_to_all(arrive):
     ],
 )
 def test_a_meeting_that_is_badly_described_is_refused(arguments, said):
-    with pytest.raises(MeetingFailed, match=said):
-        meet(*arguments)
+    with pytest.raises(RendezvousFailed, match=said):
+        init_process_group(*arguments)
 
 
 def test_the_trainers_flags_lead_to_the_meeting(toy, method, port, tmp_path):
@@ -142,8 +143,8 @@ def test_the_trainers_flags_lead_to_the_meeting(toy, method, port, tmp_path):
 
 RANK = """
 import sys, time
-from gpt2lib.distributed.meeting import meet
-meeting = meet(sys.argv[1], int(sys.argv[2]), 3, sys.argv[3], sys.argv[4], 60)
+from gpt2lib.distributed import init_process_group
+meeting = init_process_group(sys.argv[1], int(sys.argv[2]), 3, sys.argv[3], sys.argv[4], 60)
 print("met", meeting.share(meeting.rank), flush=True)
 time.sleep(600)  # as if inside a collective that will never end
 """
