@@ -26,17 +26,15 @@ from gpt2lib.arrays import to_host
 from gpt2lib.config import Config
 from gpt2lib.cuda.device import card
 from gpt2lib.data.loader import write_shard
-from gpt2lib.distributed.collectives import bus_bandwidth
-from gpt2lib.distributed.process_group import Communicator
-from gpt2lib.distributed.process_group import ProcessGroup
 from gpt2lib.distributed.backends import NcclCommunicator
+from gpt2lib.distributed.collectives import bus_bandwidth
+from gpt2lib.distributed.process_group import Communicator, ProcessGroup
 from gpt2lib.distributed.spawn import RanksFailed, run_ranks
 from gpt2lib.modelfile import save_model
-from gpt2lib.training.checkpoint import save_checkpoint
-from gpt2lib.training.settings import parse_flags
-from gpt2lib.training.checkpoint import RunFolder
-from gpt2lib.training.prepare import prepare
+from gpt2lib.training.checkpoint import RunFolder, save_checkpoint
 from gpt2lib.training.loop import take_step
+from gpt2lib.training.prepare import prepare
+from gpt2lib.training.settings import parse_flags
 
 RECORD = Path(__file__).resolve().parents[1] / "gpt2course/lessons/a4_collectives/ranks.json"
 CONFIG = Config(P=128, V=250, L=2, NH=2, C=128, Vp=256)  # three ranks get unequal shards
@@ -84,7 +82,9 @@ def train(
     }
 
 
-def resume(meeting: ProcessGroup, communicator: Communicator, flags: list[str], folder: Path) -> Result:
+def resume(
+    meeting: ProcessGroup, communicator: Communicator, flags: list[str], folder: Path
+) -> Result:
     unbroken = train(meeting, communicator, flags, folder / "unbroken")
     train(meeting, communicator, flags, folder / "resumed", until=STEPS // 2)
     resumed = train(meeting, communicator, flags, folder / "resumed")

@@ -5,8 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from gpt2course.course.figure_style import BLUE, ORANGE, RED, canvas, figure
-from gpt2lib.training.callbacks import read_log
-from gpt2lib.training.callbacks import SHARED_GPU
+from gpt2lib.training.callbacks import SHARED_GPU, read_log
 
 _PANELS = {
     "loss": "loss (nats per token)",

@@ -47,7 +47,7 @@ def ring_all_reduce(array: Array, communicator: Communicator) -> None:
 
 
 def nccl_communicator(nccl: Any, meeting: ProcessGroup) -> Any:
-    """This rank's nccl.NcclCommunicator, in a group with all the ranks of the meeting.
+    """This rank's nccl.NcclCommunicator, joined with those of all the other ranks.
 
     nccl: the module cupy.cuda.nccl. Every rank calls this, and has already chosen its GPU.
     """

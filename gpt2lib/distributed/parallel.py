@@ -12,8 +12,7 @@ from gpt2lib.arrays import Array
 from gpt2lib.config import Config
 from gpt2lib.data.loader import DataLoader
 from gpt2lib.distributed.process_group import Communicator, ProcessGroup
-from gpt2lib.gpt2 import DECAYED
-from gpt2lib.interfaces import AdamW, Engine, OptimiserState
+from gpt2lib.interfaces import Engine, OptimiserState, UpdateRule
 
 # From A4/02_data_parallel
 
@@ -161,14 +160,14 @@ def sharded_update(
     pieces: list[Piece],
     communicator: Communicator,
     step: int,
-    settings: AdamW,
+    settings: UpdateRule,
     grad_scale: float,
 ) -> None:
-    """Take one AdamW step on the owned slices. On return, every rank has all the new weights.
+    """Make one update of the owned slices. On return, every rank has all the new weights.
 
     engine.weights: (N,), updated; `pieces` cover it
     state:          updated; its grads have arrived, and may be used up
-    owned:          this rank's slices, some perhaps empty; only those named in DECAYED decay
+    owned:          this rank's slices, some perhaps empty; engine.layout[name] is one's tensor
     """
     for part in owned:
         name, in_model, in_state = part
@@ -176,7 +175,6 @@ def sharded_update(
             continue
         rest = state.m[in_state], state.v[in_state], state.grads[in_state]
         arrays = OptimiserState(engine.weights[in_model], masters_of(part, engine, state), *rest)
-        own = settings if name in DECAYED else settings._replace(weight_decay=0.0)
-        engine.adamw(arrays, in_model.start, step, own, grad_scale)
+        settings.update(engine.adamw, engine.layout[name], arrays, in_model.start, step, grad_scale)
     communicator.all_gather([engine.weights[p.start : p.stop] for p in pieces])
     communicator.wait()

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from gpt2lib.architecture import shapes_of
 from gpt2lib.arrays import on_gpu, to_host
 from gpt2lib.cpu.generation import generate
 from gpt2lib.cuda.step import mfu
@@ -23,7 +24,6 @@ from gpt2lib.data import DataLoader, Sampler
 from gpt2lib.distributed.parallel import accumulate, shard_bounds
 from gpt2lib.distributed.process_group import Refused, on_every_rank
 from gpt2lib.gpt2 import named_views
-from gpt2lib.architecture import shapes_of
 from gpt2lib.training.checkpoint import RunFolder, save_checkpoint, writing
 from gpt2lib.training.hellaswag import count_correct
 from gpt2lib.training.recovery import append_line, lines_before, replace_file

@@ -89,7 +89,7 @@ def deferred_signals(caught: list[int] | None = None, quiet: bool = False) -> It
 
 
 def training_loop(run: Run, chores: Callbacks, caught: list[int]) -> int:
-    """Train from `run.step` to `run.steps`, doing each chore when it is due.
+    """Train from `run.step` to `run.steps`, doing each callback when it is due.
 
     caught: the numbers of the signals that have reached this rank so far
     Returns 0, or the number of the signal that stopped the run; the same on every rank.

@@ -6,7 +6,9 @@ NORM, UPDATE = "A4.sharded_norm", "A4.sharded_update"
 CUTS = "return n * rank // world_size, n * (rank + 1) // world_size"
 GATHER = "communicator.all_gather([engine.weights[p.start : p.stop] for p in pieces])"
 EACH = "for part in owned:"
-RULE = "settings.update(engine.adamw, engine.layout[name], arrays, in_model.start, step, grad_scale)"
+RULE = (
+    "settings.update(engine.adamw, engine.layout[name], arrays, in_model.start, step, grad_scale)"
+)
 BY_NAME = (
     "own = settings if name in DECAYED else settings._replace(weight_decay=0.0); "
     "engine.adamw(arrays, in_model.start, step, own, grad_scale)"

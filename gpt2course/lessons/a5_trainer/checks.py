@@ -343,7 +343,9 @@ def _loop_mistake(
     if missing and not extra and all(step == total for _, step in missing):
         if missing == {("hellaswag", total)} and ("validate", total) not in expected:
             return "HellaSwag is scored at the end even if `val_every` is 0."
-        return "The finished model needs its callbacks too, whether or not a period divides the run."
+        return (
+            "The finished model needs its callbacks too, whether or not a period divides the run."
+        )
     if missing == {("validate", first)}:
         return "Validation is due before the first step too: that is the curve's starting point."
     if extra and not missing and all(step == 0 for _, step in extra):

@@ -124,7 +124,9 @@ def stopping() -> Figure:
     return drawn
 
 
-@figure("For each run, a grid with a row for each callback, and a mark at each step where it is done.")
+@figure(
+    "For each run, a grid with a row for each callback, and a mark at each step where it is done."
+)
 def timetables(runs: dict[str, list[tuple[str, int]]]) -> Figure:
     rows = {"save": GREEN, "validate": ORANGE, "hellaswag": RED, "sample": PURPLE, "step": BLUE}
     drawn, grid = canvas(0.5 + 1.75 * len(runs), rows=len(runs), sharex=True, squeeze=False)

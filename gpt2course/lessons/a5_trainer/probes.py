@@ -105,12 +105,14 @@ def steps(
 ) -> list[dict[str, Any]]:
     """What each of `count` calls of take_step did, from step `first` of `total`."""
     from gpt2lib.distributed.process_group import SingleProcess
-    from gpt2lib.training.run import Run
     from gpt2lib.training.loop import take_step
+    from gpt2lib.training.run import Run
 
     model: Any = _Scripted(losses, norms)
     loader: Any = _Loader(np.arange(len(losses)).repeat(2).reshape(-1, 2, 1, 1))
-    run = Run(_settings(settings), SingleProcess(), model, model, loader, None, None, [], passes, total)
+    run = Run(
+        _settings(settings), SingleProcess(), model, model, loader, None, None, [], passes, total
+    )
     run.step, run.windows = first, windows
     seen = []
     for step in range(first, first + count):

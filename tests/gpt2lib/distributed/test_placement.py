@@ -5,12 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpt2lib.distributed import backends
-from gpt2lib.distributed.process_group import RendezvousFailed
-from gpt2lib.distributed import launched_as
-from gpt2lib.distributed import init_process_group
+from gpt2lib.distributed import backends, init_process_group, launched_as
 from gpt2lib.distributed.backends import device_for, placement_of
 from gpt2lib.distributed.parallel import shard_bounds
+from gpt2lib.distributed.process_group import RendezvousFailed
 
 
 @pytest.mark.parametrize(

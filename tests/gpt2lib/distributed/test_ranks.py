@@ -10,8 +10,8 @@ import pytest
 
 from gpt2lib.config import Config
 from gpt2lib.distributed import init_process_group
-from gpt2lib.distributed.spawn import run_ranks
 from gpt2lib.distributed.sockets import SocketCommunicator
+from gpt2lib.distributed.spawn import run_ranks
 from gpt2lib.modelfile import load_model
 from gpt2lib.training.checkpoint import read_state
 

@@ -11,8 +11,8 @@ from contextlib import ExitStack
 import pytest
 
 from gpt2lib import train
-from gpt2lib.distributed.process_group import RendezvousFailed
 from gpt2lib.distributed import init_process_group
+from gpt2lib.distributed.process_group import RendezvousFailed
 from gpt2lib.distributed.sockets import NOTE, by_folder, by_tcp
 
 HOST = "127.0.0.1"

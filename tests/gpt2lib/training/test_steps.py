@@ -14,8 +14,7 @@ from gpt2lib.config import Config
 from gpt2lib.cpu import plain
 from gpt2lib.data import DataLoader
 from gpt2lib.data.loader import write_shard
-from gpt2lib.training.stability import learning_rate
-from gpt2lib.training.stability import clip_scale, outlier_score
+from gpt2lib.training.stability import clip_scale, learning_rate, outlier_score
 
 
 @pytest.mark.parametrize("name", ["cosine", "linear", "constant", "wsd"])

@@ -7,10 +7,9 @@ import numpy as np
 
 from gpt2course.lessons.a4_collectives.probes.timing import placed
 from gpt2lib.arrays import Array, scratch, to_host
-from gpt2lib.distributed.process_group import Communicator
-from gpt2lib.distributed.process_group import ProcessGroup
 from gpt2lib.distributed.collectives import ring_all_reduce, ring_reduce_scatter
 from gpt2lib.distributed.parallel import all_bounds
+from gpt2lib.distributed.process_group import Communicator, ProcessGroup
 
 Rows = list[list[float]]
 

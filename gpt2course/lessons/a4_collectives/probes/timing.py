@@ -6,8 +6,7 @@ import time
 import numpy as np
 
 from gpt2lib.arrays import Array, on_gpu, to_device
-from gpt2lib.distributed.process_group import Communicator
-from gpt2lib.distributed.process_group import ProcessGroup
+from gpt2lib.distributed.process_group import Communicator, ProcessGroup
 
 SIZES = [32 * 4**power for power in range(11)]  # 32 bytes to 32 MiB
 WARM_UP = 2

@@ -70,8 +70,7 @@ def reduce_one(
     grads: np.ndarray, pieces: list[PieceFields], layer: int | None
 ) -> list[dict[str, Any]]:
     """What each rank's `grads` holds once the caller has waited, and how it came to."""
-    from gpt2lib.distributed.parallel import reduce_block
-    from gpt2lib.distributed.parallel import Piece
+    from gpt2lib.distributed.parallel import Piece, reduce_block
 
     def work(thread: ThreadRank) -> dict[str, Any]:
         mine = grads[thread.rank].copy()
@@ -92,9 +91,8 @@ def reduce_one(
 
 def bytes_allocated_alone(pieces: list[PieceFields], layers: list[int | None]) -> int:
     """The most that `reduce_block` allocates with one rank."""
+    from gpt2lib.distributed.parallel import Piece, reduce_block
     from gpt2lib.distributed.process_group import OneRank
-    from gpt2lib.distributed.parallel import reduce_block
-    from gpt2lib.distributed.parallel import Piece
 
     named = [Piece(*fields) for fields in pieces]
     grads = np.zeros(named[-1].stop, np.float32)

@@ -15,10 +15,14 @@ from gpt2lib.arrays import to_host
 from gpt2lib.config import Config
 from gpt2lib.cpu.model import CpuEngine
 from gpt2lib.data.loader import DataLoader, write_shard
-from gpt2lib.distributed.process_group import Communicator
-from gpt2lib.distributed.parallel import Reduce, accumulate, average_gradients, reduce_block
-from gpt2lib.distributed.process_group import ProcessGroup
-from gpt2lib.distributed.parallel import pieces_of
+from gpt2lib.distributed.parallel import (
+    Reduce,
+    accumulate,
+    average_gradients,
+    pieces_of,
+    reduce_block,
+)
+from gpt2lib.distributed.process_group import Communicator, ProcessGroup
 from gpt2lib.interfaces import AdamW, Engine, OptimiserState
 
 Job = dict[str, Any]

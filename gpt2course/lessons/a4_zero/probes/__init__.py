@@ -47,8 +47,7 @@ def bounds(cases: list[tuple[int, int]]) -> list[list[Any]]:
 
 
 def owned(pieces: list[Any], rank: int, world_size: int) -> list[Any]:
-    from gpt2lib.distributed.parallel import Piece
-    from gpt2lib.distributed.parallel import owned_slices
+    from gpt2lib.distributed.parallel import Piece, owned_slices
 
     return [
         (o.name, (o.in_model.start, o.in_model.stop), (o.in_state.start, o.in_state.stop))
@@ -82,8 +81,7 @@ def update(
     grad_scale: float,
 ) -> list[dict[str, Any]]:
     """What each rank holds after the update, and how it used the communicator."""
-    from gpt2lib.distributed.parallel import Piece
-    from gpt2lib.distributed.parallel import Owned, RankState, sharded_update
+    from gpt2lib.distributed.parallel import Owned, Piece, RankState, sharded_update
     from gpt2lib.interfaces import AdamW
 
     def work(me: ThreadRank) -> dict[str, Any]:

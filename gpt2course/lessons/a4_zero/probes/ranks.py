@@ -15,9 +15,8 @@ from gpt2lib.config import Config
 from gpt2lib.cpu.model import CpuEngine
 from gpt2lib.data import DataLoader
 from gpt2lib.data.loader import write_shard
-from gpt2lib.distributed.process_group import Communicator
 from gpt2lib.distributed.parallel import accumulate
-from gpt2lib.distributed.process_group import ProcessGroup
+from gpt2lib.distributed.process_group import Communicator, ProcessGroup
 from gpt2lib.gpt2 import named_views, parameter_shapes, total_size
 from gpt2lib.interfaces import AdamW, Engine
 from gpt2lib.training.cuda_engine import CudaEngine
@@ -36,7 +35,11 @@ def _first_weights(config: Config) -> np.ndarray:
 
 
 def train(
-    meeting: ProcessGroup, communicator: Communicator, sizes: dict[str, int], sequences: int, steps: int
+    meeting: ProcessGroup,
+    communicator: Communicator,
+    sizes: dict[str, int],
+    sequences: int,
+    steps: int,
 ) -> dict[str, Any]:
     """The same run twice, with the optimiser "whole" and "sharded"."""
     config, W = Config(**sizes), meeting.world_size
