@@ -184,7 +184,7 @@ class _Rehearsal:
 def loop(
     settings: dict[str, Any], first: int, total: int, signals: list[tuple[int, int] | None]
 ) -> list[tuple[Any, list[Event]]]:
-    """Each rank's result and callbacks. signals[rank] is (the step during which it comes, number)."""
+    """Each rank's result and calls. signals[rank] is (the step during which it comes, number)."""
     from gpt2lib.training.loop import training_loop
 
     parsed = _settings(settings)

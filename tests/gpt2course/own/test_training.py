@@ -78,7 +78,7 @@ def test_a_run_learns_resumes_exactly_and_is_plotted_and_sampled(
 def test_in_a_workspace_its_own_library_trains_without_pyarrow(prepare, story_file, tmp_path):
     folder, workspace = prepare(story_file), Workspace(tmp_path / "mine")
     workspace.assemble()
-    with open(workspace.library / "training/step.py", "a") as file:
+    with open(workspace.library / "training/loop.py", "a") as file:
         file.write("\nprint('my own step')\n")
     absent = "sys.modules.update(pyarrow=None); "
     done = in_a_process(["train", folder, *TINY, "--epochs", 1], workspace.root, absent)
