@@ -14,7 +14,7 @@ from typing import IO, Any, BinaryIO
 import numpy as np
 
 from gpt2lib.arrays import to_host
-from gpt2lib.checksums import checksum, read_extra, require_intact, sealed
+from gpt2lib.files import checksum, read_extra, require_intact, sealed
 from gpt2lib.distributed.process_group import on_every_rank
 from gpt2lib.files import (
     HEADER_BYTES,

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.checksums import read_sealed, sealed
+from gpt2lib.files import read_sealed, sealed
 from gpt2lib.data.loader import read_shard
 from gpt2lib.distributed import METHODS
 from gpt2lib.files import checkpoint_steps, write_file
