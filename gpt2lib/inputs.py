@@ -22,8 +22,7 @@ from tokenizers.decoders import DecodeStream
 from gpt2lib import cpu
 from gpt2lib.config import Config
 from gpt2lib.data import Tokenizer
-from gpt2lib.files import atomic_write, checkpoint_model, checkpoint_steps, read_header
-from gpt2lib.files import find_data
+from gpt2lib.files import atomic_write, checkpoint_model, checkpoint_steps, find_data, read_header
 from gpt2lib.huggingface import (
     INDEX,
     WEIGHTS,

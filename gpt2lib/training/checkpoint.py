@@ -14,15 +14,18 @@ from typing import IO, Any, BinaryIO
 import numpy as np
 
 from gpt2lib.arrays import to_host
-from gpt2lib.files import checksum, read_extra, require_intact, sealed
 from gpt2lib.distributed.process_group import on_every_rank
 from gpt2lib.files import (
     HEADER_BYTES,
     atomic_write,
     checkpoint_model,
     checkpoint_steps,
+    checksum,
     pack_header,
+    read_extra,
     read_header,
+    require_intact,
+    sealed,
 )
 from gpt2lib.modelfile import BFLOAT16, FLOAT32, save_model
 from gpt2lib.training.recovery import commit_checkpoint, replace_file, restore_state

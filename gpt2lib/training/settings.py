@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from gpt2lib.files import read_sealed, sealed
 from gpt2lib.data.loader import read_shard
 from gpt2lib.distributed import METHODS
-from gpt2lib.files import checkpoint_steps, write_file
+from gpt2lib.files import checkpoint_steps, read_sealed, sealed, write_file
 from gpt2lib.training.stability import SCHEDULES
 
 Settings = argparse.Namespace  # by the long names
