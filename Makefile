@@ -9,7 +9,8 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist wor
 unexport PYTHONDONTWRITEBYTECODE
 
 # The GPU packages are added where a driver answers, in the build for its CUDA version.
-CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p')
+# From 610 on, a driver calls that `CUDA UMD Version`.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA [A-Z ]*Version: *\([0-9]*\).*/\1/p')
 GPU := $(if $(CUDA),$(if $(filter 12,$(CUDA)),gpu-cuda12,$(if $(filter 10 11,$(CUDA)),,gpu)))
 # The mark names this folder, because .venv does not survive a move.
 INSTALLED := .venv/installed$(if $(GPU),-$(GPU))-$(firstword $(shell pwd -P | cksum))

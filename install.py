@@ -14,7 +14,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = str(VENV / "bin" / "python")
-CONSTRAINTS = ["--constraint", "constraints.txt"]
+# For each GPU extra, the NVRTC that shows a .venv to be for the other version of CUDA.
+OTHER_CUDA = {"gpu": "nvidia_cuda_nvrtc_cu12", "gpu-cuda12": "nvidia_cuda_nvrtc"}
 
 # pip's name for a setting, uv's, and what uv puts between several values.
 SETTINGS = [
@@ -38,20 +39,30 @@ def uv_environment(pip_config: str) -> dict[str, str]:
     return found
 
 
-def make_venv() -> None:
-    """Its scripts name its folder, so one that has been moved is made again."""
+def make_venv(extras: list[str]) -> None:
+    """It is made again if it has moved, as its scripts name its folder, or if CUDA has changed."""
     pip = VENV / "bin" / "pip"
     moved = pip.exists() and os.fsencode(PYTHON) not in pip.read_bytes()
-    if moved or not (pip.exists() and os.path.exists(PYTHON)):
-        venv.create(VENV, clear=moved, symlinks=True, with_pip=True)
+    others = [OTHER_CUDA[extra] for extra in extras if extra in OTHER_CUDA]
+    stale = moved or any(any(VENV.glob(f"lib/*/site-packages/{name}-*")) for name in others)
+    if stale or not (pip.exists() and os.path.exists(PYTHON)):
+        venv.create(VENV, clear=stale, symlinks=True, with_pip=True)
+
+
+def pins(extras: list[str]) -> str:
+    """The tested PyTorch brings CUDA 13, so the extra for CUDA 12 chooses its own."""
+    lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines(keepends=True)
+    return "".join(x for x in lines if not ("gpu-cuda12" in extras and x.startswith("torch==")))
 
 
 def install(extras: list[str]) -> None:
-    make_venv()
+    make_venv(extras)
+    (VENV / "pins.txt").write_text(pins(extras), encoding="utf-8")
+    constraints = ["--constraint", ".venv/pins.txt"]  # relative, as uv cuts a path at a space
     pip = [PYTHON, "-m", "pip", "--disable-pip-version-check"]
-    subprocess.run([*pip, "install", "--quiet", *CONSTRAINTS, "uv"], check=True)
+    subprocess.run([*pip, "install", "--quiet", *constraints, "uv"], check=True)
     config = subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout
-    command = [PYTHON, "-m", "uv", "pip", "install", "--python", PYTHON, *CONSTRAINTS]
+    command = [PYTHON, "-m", "uv", "pip", "install", "--python", PYTHON, *constraints]
     # Compiled now, since the grader's sandbox could not keep what it compiles.
     command += ["--compile-bytecode", "--editable", f".[{','.join(extras)}]"]
     subprocess.run(command, env=uv_environment(config) | os.environ, check=True)

@@ -11,7 +11,6 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from gpt2lib.files import HEADER_BYTES, pack_header, read_header
-from gpt2lib.huggingface import SPELLING, tokenizer_for
 
 END_OF_TEXT = "<|endoftext|>"
 VALIDATION_TOKENS = 32768
@@ -19,6 +18,8 @@ VALIDATION_TOKENS = 32768
 
 def pack_vocabulary(vocab: dict[str, int], marks: bool = False) -> bytes:
     """The tokenizer file, version 2, for the contents of a vocab.json."""
+    from gpt2lib.huggingface import SPELLING  # late, as it imports the student's modules too
+
     byte_of = {character: byte for byte, character in SPELLING.items()}
     words = sorted(vocab, key=vocab.__getitem__)
     body = b"".join(bytes([len(word), *(byte_of[c] for c in word)]) for word in words)
@@ -27,6 +28,8 @@ def pack_vocabulary(vocab: dict[str, int], marks: bool = False) -> bytes:
 
 def load_tokenizer(path: Path) -> Tokenizer:
     """Hugging Face's tokenizer for a file that `pack_vocabulary` made."""
+    from gpt2lib.huggingface import tokenizer_for
+
     eot, marks = read_header(path, 20240328, versions=(2,))[3:5]
     body, tokens = io.BytesIO(path.read_bytes()[HEADER_BYTES:]), []
     while length := body.read(1):

@@ -161,7 +161,7 @@ def _one_cuda(driver: Driver, packages: set[str]) -> Iterator[Finding]:
         return  # whichever wins, the driver runs it
     if newer := sorted(packages & {"nvidia-cuda-nvrtc", "nvidia-cudnn-cu13", "nvidia-nccl-cu13"}):
         fresh = "make a new environment, and install the course in it with the extra gpu-cuda12"
-        mend = "delete .venv, and run `make lab` again" if layout.IN_CHECKOUT else fresh
+        mend = "delete .venv, and run `make lab`" if layout.IN_CHECKOUT else fresh
         yield Finding("CUDA packages", f"{', '.join(newer)}: too new for this driver", mend)
 
 

@@ -61,7 +61,7 @@ def split_words(text: str, marks: bool = False) -> list[bytes]:
         code = ord(error.object[error.start])
         raise ValueError(
             f"the text holds a lone surrogate, U+{code:04X}, which is not a character and has no "
-            "UTF-8 form; read the text's file with errors='replace'"
+            "UTF-8 form; check how the text was read"
         ) from None
 
 
