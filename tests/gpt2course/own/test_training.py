@@ -13,7 +13,7 @@ from gpt2course.own.curves import perplexity, read_curve
 from gpt2course.own.folders import load_data, load_plan
 from gpt2course.workspace.store import Workspace
 from gpt2lib.modelfile import load_model
-from gpt2lib.training.log import read_log
+from gpt2lib.training.callbacks import read_log
 
 ON_CPU = ("--device", "cpu", "--ops", "plain")
 TINY = ("--layers", 1, "--width", 24, "--heads", 3, "--context", 16, "--batch", 12, *ON_CPU)
@@ -78,7 +78,7 @@ def test_a_run_learns_resumes_exactly_and_is_plotted_and_sampled(
 def test_in_a_workspace_its_own_library_trains_without_pyarrow(prepare, story_file, tmp_path):
     folder, workspace = prepare(story_file), Workspace(tmp_path / "mine")
     workspace.assemble()
-    with open(workspace.library / "training/step.py", "a") as file:
+    with open(workspace.library / "training/loop.py", "a") as file:
         file.write("\nprint('my own step')\n")
     absent = "sys.modules.update(pyarrow=None); "
     done = in_a_process(["train", folder, *TINY, "--epochs", 1], workspace.root, absent)
