@@ -10,8 +10,7 @@ from gpt2course.lessons.common.probes.threads import run_threads
 from gpt2lib.architecture import ARCHITECTURES, Architecture, initial_parameters, pad_vocabulary
 from gpt2lib.config import Config
 from gpt2lib.cpu.model import GPT2, CpuEngine
-from gpt2lib.distributed.data_parallel import reduce_block
-from gpt2lib.distributed.shards import pieces_of
+from gpt2lib.distributed.parallel import pieces_of, reduce_block
 from gpt2lib.modelfile import load_model, save_model
 
 CONFIG = Config(P=12, V=45, L=3, NH=2, C=8, Vp=48)
