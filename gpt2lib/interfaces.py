@@ -13,9 +13,9 @@ BlockDone = Callable[[int], None]
 
 
 class Ops(Protocol):
-    """What the CPU's passes call. `cpu.plain` and `cpu.fast` are two such sets.
+    """What the CPU's passes call. `plain` and `cpu.fast` are two such sets.
 
-    Each operation fills its first arguments; `cpu.plain` says which, and with what. The GPU fuses
+    Each operation fills its first arguments; `plain` says which, and with what. The GPU fuses
     them differently, and has a set of its own in `cuda.ops`.
     """
 

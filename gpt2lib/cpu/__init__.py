@@ -1,4 +1,4 @@
-"""GPT-2 on the CPU: the operations, plain and fast, and the model that runs them."""
+"""GPT-2 on the CPU: the model, its fast operations, and generation."""
 
 from gpt2lib.cpu.model import GPT2
 

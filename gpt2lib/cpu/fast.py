@@ -1,6 +1,6 @@
 """The fast operations: fused numba kernels, and BLAS for the matrix products.
 
-The names, signatures and meanings are those of `gpt2lib.cpu.plain`. Arrays must be contiguous
+The names, signatures and meanings are those of `gpt2lib.plain`. Arrays must be contiguous
 float32. Kernels do not check indices: `GPT2` validates the tokens before they get here.
 """
 
@@ -25,8 +25,8 @@ from gpt2lib.cpu.kernels import (
     layernorm_backward_kernel,
     layernorm_kernel,
 )
-from gpt2lib.cpu.plain import block_done as block_done
 from gpt2lib.jit import jit, parallel_jit
+from gpt2lib.plain import block_done as block_done
 
 
 def _checked(x: np.ndarray) -> np.ndarray:

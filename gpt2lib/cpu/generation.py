@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gpt2lib.config import Config
-from gpt2lib.cpu.plain import softmax, split_heads
 from gpt2lib.data.guards import require_token_ids
 from gpt2lib.data.sampling import Sampler
 from gpt2lib.gpt2 import Tensors, activation_shapes, allocate, block_parameters, gpt2_forward
 from gpt2lib.interfaces import Ops
+from gpt2lib.plain import softmax, split_heads
 
 
 def cache_shape(config: Config) -> tuple[int, ...]:

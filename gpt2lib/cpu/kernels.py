@@ -6,8 +6,8 @@ import math
 import numpy as np
 from numba import prange
 
-from gpt2lib.cpu.plain import EPS, GELU_CUBIC, GELU_SCALE
 from gpt2lib.jit import jit, parallel_jit
+from gpt2lib.plain import EPS, GELU_CUBIC, GELU_SCALE
 
 
 @parallel_jit

@@ -1,6 +1,5 @@
 """GPT-2 as one object: it owns the buffers, checks its input, and runs either set of operations."""
 
-import importlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from gpt2lib import plain
 from gpt2lib.architecture import architecture_of, layout_of, shapes_of, starting_parameters
 from gpt2lib.config import Config
 from gpt2lib.cpu.generation import generate
@@ -22,6 +22,14 @@ from gpt2lib.modelfile import load_model, save_model
 OPERATION_SETS = ("plain", "fast")
 # AdamW takes this many parameters at a time, which keeps numpy's temporaries small.
 UPDATE_CHUNK = 1 << 20
+
+
+def _operations(name: str) -> Ops:
+    if name == "plain":
+        return plain
+    from gpt2lib.cpu import fast  # only these need numba
+
+    return fast
 
 
 class Arena:
@@ -84,8 +92,7 @@ class GPT2:
             raise ValueError(f"ops must be 'plain' or 'fast', not {ops!r}")
         if recompute not in (0, 1, 2):
             raise ValueError(f"recompute must be 0, 1 or 2, not {recompute!r}")
-        # By name, since only the fast operations need numba.
-        self.ops = cast(Ops, importlib.import_module(f"gpt2lib.cpu.{ops}"))
+        self.ops = _operations(ops)
         self.config, self.layout = config, layout_of(config)
         self._architecture = architecture_of(config)
         self._recomputed = self._architecture.recomputed[recompute]

@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import datetime
-import importlib
 import itertools
 import math
 import re
@@ -16,6 +15,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from gpt2lib import plain
 from gpt2lib.architecture import shapes_of
 from gpt2lib.arrays import on_gpu, to_host
 from gpt2lib.cpu.generation import generate
@@ -166,7 +166,7 @@ def sample_text(run: Run) -> str:
         weights = to_host(weights)
     params = named_views(weights, shapes_of(config))
     prompt = [tokenizer.start if tokenizer and tokenizer.start is not None else config.V - 1]
-    ops = importlib.import_module("gpt2lib.cpu.plain")  # it needs no compiling
+    ops = plain  # it needs no compiling
     ids = list(generate(config, params, prompt, run.settings.sample_length - 1, Sampler(), ops))
     return tokenizer.decode(ids) if tokenizer else " ".join(map(str, ids))
 

@@ -38,12 +38,12 @@ def test_a_step_on_the_cpu_is_followed_in_at_most_12_files(toy, ops):
         sys.setprofile(None)
     followed = {name for name, path in FILES.items() if str(path) in entered}
     followed |= {"cpu/kernels.py"} if ops == "fast" else set()  # compiled, so it has no frames
-    assert {"gpt2.py", f"cpu/{ops}.py", "data/loader.py"} <= followed
+    assert {"gpt2.py", "data/loader.py", "cpu/fast.py" if ops == "fast" else "plain.py"} <= followed
     assert len(followed) <= 12, sorted(followed)
 
 
 def test_only_the_fast_operations_import_numba():
-    light = ["gpt2lib.cpu", "gpt2lib.cpu.plain", "gpt2lib.data", "gpt2lib.debugstate"]
+    light = ["gpt2lib.cpu", "gpt2lib.plain", "gpt2lib.data", "gpt2lib.debugstate"]
     code = f"""import sys, {", ".join(light)}
 print(*{{"numba", "scipy", "torch", "tokenizers", "safetensors", "ptxsim"}} & sys.modules.keys())
 print(gpt2lib.data.MT19937(42).normal(16)[0])"""

@@ -13,7 +13,7 @@ def look_inside(
     config: Any, params: dict[str, np.ndarray], ids: list[int], attend: Attend
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every block's `qkv`, as (L, T, 3C), and its attention weights, as (L, NH, T, T)."""
-    from gpt2lib.cpu.plain import (
+    from gpt2lib.plain import (
         encoder_forward,
         gelu_forward,
         layernorm_forward,

@@ -12,7 +12,7 @@ Arrays = dict[str, np.ndarray]
 
 def watched_operations() -> tuple[ModuleType, set[str]]:
     """The plain operations, and a set that collects the names of those that get called."""
-    from gpt2lib.cpu import plain
+    from gpt2lib import plain
     from gpt2lib.interfaces import OPERATIONS
 
     ops, called = ModuleType("ops"), set()
@@ -81,7 +81,7 @@ def _load_124M(folder: str) -> tuple[Any, Arrays]:
 
 def pretrained(folder: str, tokens: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
     """The (B, T, V) logits and the mean loss of GPT-2 124M, which is in this folder."""
-    from gpt2lib.cpu import plain
+    from gpt2lib import plain
     from gpt2lib.gpt2 import activation_shapes, allocate, gpt2_forward
 
     config, params = _load_124M(folder)

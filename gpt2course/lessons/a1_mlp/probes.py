@@ -7,7 +7,7 @@ import numpy as np
 
 def matmul_peak_bytes(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> int:
     """The most memory that the linear layer holds at once, beyond its arguments."""
-    from gpt2lib.cpu.plain import matmul_forward
+    from gpt2lib.plain import matmul_forward
 
     out = np.empty((*x.shape[:2], len(weight)), np.float32)
     tracemalloc.start()
@@ -22,7 +22,7 @@ def matmul_peak_bytes(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> in
 
 def matmul_last_tokens(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """Each sequence's last output. Sending all of them would take longer than the product."""
-    from gpt2lib.cpu.plain import matmul_forward
+    from gpt2lib.plain import matmul_forward
 
     out = np.full((*x.shape[:2], len(weight)), np.nan, np.float32)
     matmul_forward(out, x, weight, bias)
@@ -30,7 +30,7 @@ def matmul_last_tokens(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> n
 
 
 def gelu_in_place(x: np.ndarray) -> np.ndarray:
-    from gpt2lib.cpu.plain import gelu_forward
+    from gpt2lib.plain import gelu_forward
 
     gelu_forward(x, x)
     return x

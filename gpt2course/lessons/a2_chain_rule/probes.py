@@ -5,8 +5,8 @@ from typing import Any
 
 
 def peak_bytes(name: str, arguments: list[Any]) -> int:
-    """The most memory that a function of gpt2lib.cpu.plain holds during one call."""
-    from gpt2lib.cpu import plain
+    """The most memory that a function of gpt2lib.plain holds during one call."""
+    from gpt2lib import plain
 
     function = getattr(plain, name)
     function(*arguments)  # so that imports and compilation are not counted

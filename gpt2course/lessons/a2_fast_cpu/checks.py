@@ -61,7 +61,7 @@ class Case(NamedTuple):
     points=10,
     difficulty=2,
     minutes=25,
-    banned=["gpt2lib.cpu.plain.adamw_update"],
+    banned=["gpt2lib.plain.adamw_update"],
     seconds=120,
 )
 def adamw_kernel(trial: Trial) -> None:

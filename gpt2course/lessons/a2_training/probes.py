@@ -54,8 +54,8 @@ def backward(
     sizes: dict[str, int], params: Tensors, grads: Tensors, tokens: np.ndarray, dlogits: np.ndarray
 ) -> dict[str, Any]:
     """One forward and one backward pass: the gradients, the calls made, and any input altered."""
+    from gpt2lib import plain
     from gpt2lib.config import Config
-    from gpt2lib.cpu import plain
     from gpt2lib.gpt2 import (
         activation_shapes,
         allocate,

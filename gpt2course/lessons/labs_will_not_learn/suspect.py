@@ -24,7 +24,7 @@ def _sequence_first(parts: list[np.ndarray]) -> np.ndarray:
 
 
 def _weights(q: np.ndarray, k: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-    from gpt2lib.cpu.plain import softmax
+    from gpt2lib.plain import softmax
 
     likeness = np.matmul(q * q.shape[-1] ** -0.5, k.transpose(0, 1, 3, 2))
     if mask is not None:
@@ -40,7 +40,7 @@ def sequence_first_attention(x: np.ndarray, mask: np.ndarray | None, NH: int) ->
 
 def sequence_first_gradient(x: np.ndarray, mask: np.ndarray | None, NH: int) -> np.ndarray:
     """(T, B, 4C), the input and then the output's gradient, to the input's gradient."""
-    from gpt2lib.cpu.plain import softmax_backward
+    from gpt2lib.plain import softmax_backward
 
     q, k, v, above = _heads(x, 4, NH)
     weights = _weights(q, k, mask)

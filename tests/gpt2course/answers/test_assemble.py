@@ -17,7 +17,7 @@ COURSE = catalog.load()
 
 def module_with(answers):
     namespace = {"__name__": "__main__"}
-    exec(assemble(COURSE, answers)["cpu/plain.py"], namespace)
+    exec(assemble(COURSE, answers)["plain.py"], namespace)
     return namespace
 
 
@@ -42,8 +42,8 @@ def test_with_every_cell_solved_it_is_the_reference_library():
 
 def test_what_is_borrowed_is_marked_and_listed():
     files = assemble(COURSE, {"A1.encoder_forward": "def encoder_forward(): pass"})
-    assert b"check.\ndef encoder_forward" not in files["cpu/plain.py"]
-    assert b"until your own passes its check.\ndef layernorm_forward" in files["cpu/plain.py"]
+    assert b"check.\ndef encoder_forward" not in files["plain.py"]
+    assert b"until your own passes its check.\ndef layernorm_forward" in files["plain.py"]
     listed = set(files[BORROWED_LIST].decode().split())
     assert listed == COURSE.graded.exercises.keys() - {"A1.encoder_forward"}
 
@@ -74,11 +74,11 @@ from gpt2lib.cpu.mlp import GELU_CUBIC, GELU_SCALE as scale
 from gpt2lib.cpu.attention_gradient import softmax_backward as later
 TWICE = 2 * scale
 def gelu_backward():
-    return gpt2lib.cpu.plain.EPS, mlp.GELU_CUBIC == GELU_CUBIC, TWICE / scale, later.__name__
+    return gpt2lib.plain.EPS, mlp.GELU_CUBIC == GELU_CUBIC, TWICE / scale, later.__name__
 """
     write_library(tmp_path / "gpt2lib", assemble(COURSE, {"A2.gelu_backward": migrate(stored)}))
     with in_process(tmp_path):
-        found = importlib.import_module("gpt2lib.cpu.plain").gelu_backward()
+        found = importlib.import_module("gpt2lib.plain").gelu_backward()
     assert found == (1e-5, True, 2, "softmax_backward")
 
 

@@ -11,7 +11,7 @@ from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.errors import CourseError
 
 PAGE = "book/A1/01_embeddings.md"
-MODULE = "gpt2lib/cpu/plain.py"
+MODULE = "gpt2lib/plain.py"
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_an_edited_built_file_is_not_overwritten_unless_forced(root):
 
 
 def test_a_module_that_is_no_longer_exported_is_removed(root):
-    rewrite(root / PAGE, "cpu.plain", "cpu.norm")
+    rewrite(root / PAGE, "plain", "cpu.norm")
     build(root)
     assert not (root / MODULE).exists() and (root / "gpt2lib/cpu/norm.py").exists()
 

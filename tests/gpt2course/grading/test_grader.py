@@ -89,7 +89,7 @@ def test_a_prerequisite_comes_from_the_reference_and_scores_nothing(grader):
     [
         ("raise NotImplementedError", "Delete it"),
         ("import torch", "ruled out"),
-        ("from gpt2lib.cpu.plain import encoder_forward", "ruled out"),
+        ("from gpt2lib.plain import encoder_forward", "ruled out"),
     ],
 )
 def test_an_answer_that_misbehaves_fails_with_a_plain_reason(grader, statement, reason):

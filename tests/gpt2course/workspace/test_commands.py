@@ -171,8 +171,8 @@ def test_an_edited_library_file_is_left_alone_and_backed_up_before_it_must_chang
     update(workspace)
     assert path.read_text() == "# my experiment"
     (notice,) = Workspace(workspace).install(ENCODER, MINE)
-    assert "You had edited gpt2lib/cpu/plain.py" in notice
-    assert backed_up(workspace, "gpt2lib/cpu/plain.py") == [b"# my experiment"]
+    assert "You had edited gpt2lib/plain.py" in notice
+    assert backed_up(workspace, "gpt2lib/plain.py") == [b"# my experiment"]
 
 
 def test_a_workspace_of_a_newer_format_is_refused(workspace):

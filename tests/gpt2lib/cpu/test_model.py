@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from gpt2course.lessons.common.oracle import Oracle
+from gpt2lib import plain
 from gpt2lib.config import Config
-from gpt2lib.cpu import GPT2, plain
+from gpt2lib.cpu import GPT2
 from gpt2lib.cpu.generation import cache_shape, cached_step
 from gpt2lib.data.sampling import Sampler
 from gpt2lib.gpt2 import (

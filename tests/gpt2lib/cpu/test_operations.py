@@ -7,9 +7,10 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from gpt2lib.cpu import fast, plain
-from gpt2lib.cpu.plain import softmax, softmax_backward
+from gpt2lib import plain
+from gpt2lib.cpu import fast
 from gpt2lib.interfaces import OPERATIONS
+from gpt2lib.plain import softmax, softmax_backward
 
 SHAPES = [(1, 1, 1), (1, 1, 6), (3, 5, 21), (2, 37, 135)]  # B, T, C
 

@@ -10,8 +10,7 @@ from unittest import mock
 
 import numpy as np
 
-from gpt2lib import train
-from gpt2lib.cpu import plain
+from gpt2lib import plain, train
 from gpt2lib.distributed.backends import MpiCommunicator
 from gpt2lib.distributed.parallel import shard_bounds
 

@@ -9,9 +9,8 @@ import pytest
 import torch
 
 from gpt2course.lessons.common import oracle
-from gpt2lib import cpu, train
+from gpt2lib import cpu, plain, train
 from gpt2lib.config import Config
-from gpt2lib.cpu import plain
 from gpt2lib.data import DataLoader
 from gpt2lib.data.loader import write_shard
 from gpt2lib.training.stability import clip_scale, learning_rate, outlier_score

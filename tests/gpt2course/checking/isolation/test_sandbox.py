@@ -252,7 +252,7 @@ def test_the_course_is_hidden_wherever_it_is_installed(installed, boxed_grader, 
             (shutil.copytree if path.is_dir() else shutil.copy)(path, packages / path.name)
     source = root / ("gpt2course/_notebooks/source" if installed == "wheel" else "source")
     shutil.copytree(layout.SOURCE / "A1", source / "A1")
-    private = [source / "A1/01_embeddings.ipynb", root / "gpt2lib/cpu/plain.py"]
+    private = [source / "A1/01_embeddings.ipynb", root / "gpt2lib/plain.py"]
     private += [
         root / "gpt2course/lessons/common/oracle.py",
         root / "gpt2course/lessons/a1_mlp/checks.py",

@@ -77,7 +77,7 @@ def _public_tables():
     """How each `wte` of the public run begins, as a student could print in their notebook."""
     from gpt2course.checking.judge import PUBLIC_SEED, find_check
     from gpt2course.checking.trial import Trial
-    from gpt2lib.cpu.plain import encoder_forward
+    from gpt2lib.plain import encoder_forward
 
     seen = []
 
