@@ -19,7 +19,7 @@ from gpt2lib.config import Config
 
 ROOT = Path(__file__).resolve().parents[1]
 RECORD = ROOT / "gpt2course" / "lessons" / "a2_fast_cpu" / "cpu_step.json"
-MEASURED = "cpu_step.prepare", "gpt2lib.plain", "gpt2lib.cpu.fast"  # these two load by name
+MEASURED = "cpu_step.prepare", "gpt2lib.plain", "gpt2lib.cpu.fast"  # the two sets of operations
 SIDES = ("plain", "fast", "pytorch")
 CONFIG = Config.from_descriptor("d12")
 B, T = 4, 64

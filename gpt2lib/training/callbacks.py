@@ -166,8 +166,8 @@ def sample_text(run: Run) -> str:
         weights = to_host(weights)
     params = named_views(weights, shapes_of(config))
     prompt = [tokenizer.start if tokenizer and tokenizer.start is not None else config.V - 1]
-    ops = plain  # it needs no compiling
-    ids = list(generate(config, params, prompt, run.settings.sample_length - 1, Sampler(), ops))
+    # The plain operations need no compiling.
+    ids = list(generate(config, params, prompt, run.settings.sample_length - 1, Sampler(), plain))
     return tokenizer.decode(ids) if tokenizer else " ".join(map(str, ids))
 
 

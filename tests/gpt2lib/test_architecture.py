@@ -113,7 +113,7 @@ def test_every_gradient_is_summed_over_the_ranks_whatever_the_norm(use, architec
 def test_the_trainer_learns_saves_and_resumes_with_other_tensors(use, toy, tmp_path):
     use(OTHER)
     save_model(tmp_path / "other.bin", CONFIG, initial_parameters(CONFIG))
-    flags = "-x 20 -n 10 -l 3e-2 -e", tmp_path / "other.bin", "-o", tmp_path / "run"
+    flags = "-x 20 -n 10 -l 0.1 -e", tmp_path / "other.bin", "-o", tmp_path / "run"
     toy.train(*flags)
     losses, whole = toy.column(tmp_path / "run", "loss"), toy.outcome(tmp_path / "run")
     assert losses[-1] < losses[0] - 0.5

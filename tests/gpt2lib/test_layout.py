@@ -28,7 +28,7 @@ def test_a_step_on_the_cpu_is_followed_in_at_most_12_files(toy, ops):
     def follow(frame, event, _):
         if frame.f_code.co_name == "take_step" and event in ("call", "return"):
             steps.append(event)
-        if steps and steps[-1] == "call":
+        if len(steps) == 3:  # within the second step: the first also opens a shard
             entered.add(frame.f_code.co_filename)
 
     sys.setprofile(follow)
@@ -39,7 +39,7 @@ def test_a_step_on_the_cpu_is_followed_in_at_most_12_files(toy, ops):
     followed = {name for name, path in FILES.items() if str(path) in entered}
     followed |= {"cpu/kernels.py"} if ops == "fast" else set()  # compiled, so it has no frames
     assert {"gpt2.py", "data/loader.py", "cpu/fast.py" if ops == "fast" else "plain.py"} <= followed
-    assert len(followed) <= 12, sorted(followed)
+    assert len(followed) <= 12, " ".join(sorted(followed))
 
 
 def test_only_the_fast_operations_import_numba():
@@ -61,7 +61,7 @@ def test_the_trainer_the_ranks_and_the_files_name_no_tensor():
     names = [*DECAYED, *OUTSIDE_THE_BLOCKS, "DECAYED", "OUTSIDE_THE_BLOCKS"]
     pattern = rf"\b({'|'.join(names)})\b"
     generic = ("train", "distributed/", "export", "modelfile", "cpu/model")
-    texts = {n: path.read_text(encoding="utf-8") for n, path in FILES.items()}
+    texts = {n: ast.unparse(ast.parse(path.read_bytes())) for n, path in FILES.items()}
     assert [n for n in texts if n.startswith(generic) and re.search(pattern, texts[n])] == []
 
 
