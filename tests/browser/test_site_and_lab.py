@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gpt2course import layout
+from gpt2course.answers.assemble import library_path
 from gpt2course.course import catalog
 
 pytestmark = pytest.mark.slow
@@ -145,8 +146,8 @@ def test_a_student_completes_an_exercise_in_jupyterlab(page, lab, tmp_path):
     page.evaluate("jupyterapp.commands.execute('docmanager:save')")
 
     work = tmp_path / "work"
-    assert exercise.solution in (work / "gpt2lib" / "cpu" / "embedding.py").read_text()
-    assert "Borrowed" not in (work / "gpt2lib" / "cpu" / "embedding.py").read_text()
+    assert exercise.solution in (work / "gpt2lib" / library_path(exercise)).read_text()
+    assert exercise.id not in (work / "gpt2lib" / "borrowed.txt").read_text().split()
     left = subprocess.run(["grep", "-rl", "TODO (A1) - look up"], cwd=work, capture_output=True)
     assert left.stdout == b""
 

@@ -8,6 +8,7 @@ import pytest
 from nbclient import NotebookClient
 
 from gpt2course import layout
+from gpt2course.answers.assemble import library_path
 from gpt2course.course import catalog
 from gpt2course.workspace.commands import reset
 
@@ -50,7 +51,7 @@ def test_a_pass_is_installed_a_fail_keeps_it_and_a_restart_remembers(workspace):
     mine = "def total(a, b):\n    return b + a\n" + solution.replace(
         "wte[tokens] + wpe[:T]", "total(wte[tokens], wpe[:T])"
     )
-    from_library = "from gpt2lib.cpu import embedding\nprint(embedding.total(1, 2))"
+    from_library = f"import {COURSE.exercise(ENCODER).module} as mine\nprint(mine.total(1, 2))"
     with kernel(workspace / "A1") as run:
         assert "the reference stands in for: all of A0." in run.greeting
         assert run(from_library).error == "AttributeError"
@@ -74,7 +75,9 @@ def test_a_pass_is_installed_a_fail_keeps_it_and_a_restart_remembers(workspace):
     with kernel(workspace / "A1") as run:
         assert run(from_library).text == "3"
         assert "your last passing version stands in" in run(f'check("{ENCODER}")').text
-    assert "total" not in (layout.REFERENCE / "cpu" / "embedding.py").read_text()
+    assert (
+        "def total" not in (layout.REFERENCE / library_path(COURSE.exercise(ENCODER))).read_text()
+    )
 
 
 def test_a_skipped_exercise_is_stood_in_for_and_never_scores(workspace):

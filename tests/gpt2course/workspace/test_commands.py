@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 
+from gpt2course.answers.assemble import library_path
 from gpt2course.course import catalog
 from gpt2course import layout
 from gpt2course.errors import CourseError
@@ -14,6 +15,7 @@ from gpt2course.workspace.store import Workspace, workspace_around
 COURSE = catalog.load()
 ENCODER, LAYERNORM = "A1.encoder_forward", "A1.layernorm_forward"
 MINE = "def encoder_forward(out, tokens, wte, wpe):\n    out[...] = 'mine'"
+MODULE = f"gpt2lib/{library_path(COURSE.exercise(ENCODER))}"
 NOTEBOOK = "A1/01_embeddings.ipynb"
 
 
@@ -160,13 +162,13 @@ def test_reset_suggests_the_id_that_was_meant(workspace):
 
 def test_the_library_is_assembled_again_from_the_passed_answers(workspace):
     Workspace(workspace).install(ENCODER, MINE)
-    (workspace / "gpt2lib" / "cpu" / "embedding.py").unlink()
+    (workspace / MODULE).unlink()
     update(workspace)
-    assert MINE in (workspace / "gpt2lib" / "cpu" / "embedding.py").read_text()
+    assert MINE in (workspace / MODULE).read_text()
 
 
 def test_an_edited_library_file_is_left_alone_and_backed_up_before_it_must_change(workspace):
-    path = workspace / "gpt2lib" / "cpu" / "embedding.py"
+    path = workspace / MODULE
     path.write_text("# my experiment")
     update(workspace)
     assert path.read_text() == "# my experiment"

@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from gpt2course import layout
+from gpt2course.answers.assemble import library_path
 from gpt2course.checking import sandbox, watchdog
 from gpt2course.checking.allowance import Allowance
 from gpt2course.checking.probes import compile_warnings
@@ -90,10 +91,11 @@ def test_an_answer_cannot_read_the_instructors_files(only_outside, tmp_path, mon
 def test_an_answer_cannot_read_the_solution_or_its_check(only_outside):
     anywhere = "any(glob.glob(p + {!r}) for p in sys.path)".format
     solution = "b'wte[tokens] + ' + b'wpe[:T]  #'"
+    module = library_path(catalog.load().exercise("A1.encoder_forward"))
     only_outside(
         source=reads(layout.SOURCE / "A1/01_embeddings.ipynb"),
         book=reads(layout.ROOT / "book/A1/01_embeddings.md"),
-        reference=f"{solution} in {reads(layout.REFERENCE / 'cpu/embedding.py')}",
+        reference=f"{solution} in {reads(layout.REFERENCE / module)}",
         checks=anywhere("/gpt2course/lessons/*/checks.py"),
         answers=anywhere("/gpt2course/lessons/*/mistakes.py"),
         survivors=anywhere("/gpt2course/lessons/*/survivors.toml"),
