@@ -31,7 +31,16 @@ FLAGS = (
 )
 PROMPTS = ("The kernel", "If the file does not exist,")
 MEASURED = training.train, FLAGS
-UNRUN = "not gpt2lib.cpu", "not gpt2lib.distributed.sockets", "not gpt2lib.huggingface"
+UNRUN = [
+    f"not gpt2lib.{name}"
+    for name in [
+        "cpu",
+        "huggingface",
+        "training.hellaswag",
+        "distributed.backends",
+        "distributed.sockets",
+    ]
+]
 
 
 def own(*words: object) -> str:

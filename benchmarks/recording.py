@@ -16,6 +16,10 @@ from gpt2lib.cuda.device import Card
 _PACKAGES = re.compile(
     r"numpy|numba|cupy.*|torch|triton|nvmath.*|nvidia-(cublas|cudnn|cuda-nvrtc|nccl).*"
 )
+_ONLY_WITHOUT_A_CARD = [
+    f"not gpt2lib.{name}"
+    for name in ("cuda.launch._simulate", "gpt2.gpt2_forward", "gpt2.gpt2_backward")
+]
 
 
 def processor() -> str:
@@ -43,7 +47,7 @@ def stamp(command: str, measured: Sequence[str], card: Card | None) -> dict[str,
     card      None for a measurement of the CPU
     """
     if card:
-        measured = [*measured, "not gpt2lib.cuda.launch._simulate"]
+        measured = [*measured, *_ONLY_WITHOUT_A_CARD]
     return {
         "command": f"python benchmarks/{command}",
         "card": card.name if card else None,
