@@ -57,7 +57,7 @@ def own(*words: object) -> str:
 
 def measure(prepared: Path, flags: str, scratch: Path) -> dict[str, object]:
     data = folders.load_data(prepared)
-    for path in (*prepared.glob("*.bin"), prepared / folders.DATA):
+    for path in filter(Path.is_file, prepared.iterdir()):
         shutil.copyfile(path, scratch / path.name)
     start = time.perf_counter()
     printed = own("train", scratch, *shlex.split(flags))
