@@ -98,6 +98,7 @@ def test_a_refused_save_writes_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.sample(1)
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "version"), [("gpt2_124M.bin", 3), ("gpt2_124M_bf16.bin", 5)])
 def test_gpt2_is_saved_byte_for_byte_as_llmc_saves_it(gpt2_folder, goldens, path, name, version):

@@ -91,7 +91,7 @@ def test_the_expected_losses_are_llmcs(goldens):
     np.testing.assert_allclose(parity.EXPECTED_LOSSES, expected, rtol=0, atol=1e-6)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_gpt2_124m_passes_against_an_exported_state(gpt2_folder, goldens, tmp_path):
     tokens = np.fromfile(shards()[1], "<u2", 257, offset=1024)
     if tokens[:16].tolist() != goldens["tinyshakespeare"]["first16"]:

@@ -41,7 +41,7 @@ def test_untouched_notebooks_score_nothing(workspace, capsys):
         assert (row["status"], row["points"]) == ("SKIP" if find_check(id).needs() else "TODO", 0)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 @pytest.mark.usefixtures("gpt2_folder")
 def test_the_solutions_score_full_marks(capsys):
     status, rows = graded(capsys, "--solutions", *([] if sandbox.missing() else ["--sandbox"]))

@@ -28,7 +28,7 @@ def test_the_real_model_is_skipped_in_silence_without_its_data(
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_the_real_model_refuses_an_error_within_the_absolute_tolerance(verdict_on, gpt2_folder):
     if find_whole(real.VAL) is None:
         pytest.skip("Tiny Shakespeare is not on this machine; `gpt2course data` fetches it")
