@@ -9,6 +9,7 @@ from gpt2course.course import catalog
 from gpt2course.lessons.a4_zero.checks import in_processes, zero_on_gpu
 
 
+@pytest.mark.sample(1)
 @pytest.mark.slow
 @pytest.mark.parametrize(("gathers", "status"), [(True, "PASS"), (False, "FAIL")])
 def test_the_gpu_row_judges_the_answer_when_its_ranks_are_on_the_cpu(tmp_path, gathers, status):

@@ -1,16 +1,24 @@
 import pytest
 
+from gpt2course.checking import sandbox
 from gpt2course.course import catalog
+from gpt2course.grading.grader import Grader
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.sample(6)
+@pytest.fixture(scope="module")
+def grader():
+    with Grader(sandboxed=not sandbox.missing(), hidden_seed=1) as opened:
+        yield opened
+
+
+@pytest.mark.sample(10)
 @pytest.mark.parametrize("id", catalog.load().exercises)
-def test_the_solution_passes_on_inputs_from_other_seeds(verdict_on, id):
-    for seed in (1, 2, 3):
-        verdict = verdict_on(id, seed=seed)
-        assert verdict.status == "PASS", f"seed {seed}: {verdict.explanation}"
+def test_the_solution_passes_in_the_sandbox_on_hidden_inputs_too(grader, id):
+    course = catalog.load()
+    verdict = grader.grade_row(course.row(id), [course.exercise(id).solution])
+    assert verdict.status == "PASS", verdict.explanation
 
 
 @pytest.mark.sample(2)

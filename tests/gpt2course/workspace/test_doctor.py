@@ -1,6 +1,8 @@
+import pytest
 from gpt2course.workspace import doctor
 
 
+@pytest.mark.slow
 def test_the_doctor_names_what_is_broken_or_missing_and_how_to_mend_it(tmp_path, run, monkeypatch):
     (tmp_path / "torch.py").write_text("raise ImportError('libtorch is damaged')")
     monkeypatch.setenv("GPT2COURSE_CACHE", str(tmp_path / "empty"))

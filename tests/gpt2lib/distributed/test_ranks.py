@@ -188,7 +188,7 @@ FOR_SEVERAL_RANKS = [
 ]
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_zero_in_bf16_on_the_cuda_kernels_changes_no_bit_and_resumes(toy, tmp_path):
     model = toy.write_model(tmp_path / "model.bin", Config(P=4, V=45, L=1, NH=1, C=8, Vp=45))
 

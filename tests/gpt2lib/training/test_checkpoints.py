@@ -40,6 +40,7 @@ def test_the_outlier_windows_are_resumed(toy, tmp_path):
     assert resumed_from(120, toy, whole, words) == toy.outcome(whole)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.slow
 @pytest.mark.parametrize("masters", [1, 0])
 def test_resuming_is_bit_exact_in_bf16_on_the_cuda_kernels(toy, tmp_path, masters):
