@@ -77,6 +77,7 @@ def test_a_pass_is_installed_a_fail_keeps_it_and_a_restart_remembers(workspace):
     assert "total" not in (layout.REFERENCE / "cpu" / "embedding.py").read_text()
 
 
+@pytest.mark.slow
 def test_a_skipped_exercise_is_stood_in_for_and_never_scores(workspace):
     with kernel(workspace / "A1") as run:
         run(COURSE.exercise(ENCODER).stub)
@@ -112,6 +113,7 @@ def test_a_check_follows_the_saved_notebook_a_reset_and_a_move(workspace, write_
         assert "has been moved" in said and not workspace.exists()
 
 
+@pytest.mark.slow
 def test_a_notebook_alone_in_a_folder_sets_up_the_rest(tmp_path):
     with kernel(tmp_path) as run:
         run(COURSE.exercise(ENCODER).solution)

@@ -66,6 +66,7 @@ def test_the_table_has_a_line_per_check_and_a_subtotal(workspace, write_answer, 
     assert "A1 subtotal 8 / 100" in lines and not any("A0" in line for line in lines)
 
 
+@pytest.mark.slow
 def test_without_weights_a_check_on_124M_leaves_the_total(
     workspace, write_answer, run, monkeypatch
 ):

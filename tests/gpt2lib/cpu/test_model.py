@@ -188,6 +188,7 @@ def test_a_new_model_has_unit_gains_zero_biases_and_zero_padding():
     assert params["fcprojw"].std() == pytest.approx(0.02 / 6**0.5, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_initial_weights_of_d12_are_llmcs(goldens):
     params = GPT2(Config.from_descriptor("d12"), ops="plain").params
     for label, expected in goldens["init_d12"]["first4"].items():

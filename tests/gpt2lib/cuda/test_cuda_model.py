@@ -64,6 +64,7 @@ def test_a_training_step_matches_the_cpu_model(
     assert error(after - before, reference.flat_params - before) < 10 * tolerance
 
 
+@pytest.mark.slow
 def test_recomputing_and_splitting_the_passes_change_no_bit():
     (_, plain), (_, frugal) = (pair(SMALL, precision="fp32", recompute=r) for r in (0, 2))
     tokens, targets = batch(SMALL, 1, 3)

@@ -47,6 +47,7 @@ def failures(printed):
     return [line.split()[0] for line in printed.splitlines() if "NOT OK" in line]
 
 
+@pytest.mark.slow
 def test_without_a_gpu_a_tiny_model_passes_in_both_precisions(run):
     status, printed = run(None)
     assert status == 0, printed

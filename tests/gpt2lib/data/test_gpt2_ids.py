@@ -37,6 +37,7 @@ def theirs(gpt2_folder):
     return tokenizers.Tokenizer.from_file(str(gpt2_folder / "tokenizer.json"))
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     ("our_set", "their_set"),
     [(LETTER, r"\p{L}"), (DIGIT, r"\p{N}"), (MARK, r"[\p{M}\u200c\u200d]"), (r"\s", r"\s")],

@@ -80,6 +80,7 @@ def newest(folder):
     return max((int(path.name[5:]) for path in folder.glob("DONE_*")), default=0)
 
 
+@pytest.mark.slow
 def test_after_each_of_50_kills_the_run_resumes_and_ends_the_same(toy, tmp_path, undisturbed):
     rng, kills, folder, places = random.Random(0), 0, tmp_path / "run", set()
     while kills < 50:
@@ -105,6 +106,7 @@ def test_after_each_of_50_kills_the_run_resumes_and_ends_the_same(toy, tmp_path,
     assert len(places) >= 3
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_any_write_stops_the_run_and_loses_nothing(toy, tmp_path, monkeypatch):
     words = "-x 2 -n 1 -nk 1 -y 1 -o"
     toy.train(words, tmp_path / "whole")

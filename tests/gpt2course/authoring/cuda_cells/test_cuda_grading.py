@@ -48,6 +48,7 @@ def test_warnings_count_only_in_answers_that_pass(
     assert len(workers) == 1 and os.environ[drafts.DRAFTS] == str(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_shared_worker_runs_each_answer_afresh_and_is_replaced_when_stopped(
     toy, kernel, monkeypatch
 ):

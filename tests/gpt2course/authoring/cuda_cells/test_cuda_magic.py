@@ -30,6 +30,7 @@ def cell(workspace, preamble):
         yield run
 
 
+@pytest.mark.slow
 def test_a_students_way_through_a_cuda_notebook(cell, workspace, kernel, header):
     assert cell(TRY) == "2.0"
     assert cell("launch('toy_demo', 1, 1, (x,)); print(x[0])") == "7.0"
