@@ -19,16 +19,14 @@ dependencies:
   - libcublas
   - cudnn>=9,<10
   - nccl
-  # Drivers for CUDA 12 and 13 both run it. CuPy loads pip's NVRTC, so that is the same version.
-  - cuda-version=12.8
+  # CuPy loads the NVRTC that pip adds, which is this version. For a CUDA 12 driver, use `make`.
+  - cuda-version=13.0
   - bubblewrap>=0.8  # the grader's sandbox
   - pip
   - pip:
       # The course depends on pip's MPI, whose files would overwrite those of conda's.
       - mpi4py==4.1.2
       - mpich==5.0.2
-      - cuda-bindings==12.*
-      - cuda-toolkit[nvcc]==12.8.1
       - jupyterlab-slideshow==0.3.4
       - nbgrader==0.9.6
       - nvidia-cudnn-frontend==1.18.0
