@@ -41,7 +41,7 @@ def test_untouched_notebooks_score_nothing(workspace, capsys):
         assert (row["status"], row["points"]) == ("SKIP" if find_check(id).needs() else "TODO", 0)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 @pytest.mark.usefixtures("gpt2_folder")
 def test_the_solutions_score_full_marks(capsys):
     status, rows = graded(capsys, "--solutions", *([] if sandbox.missing() else ["--sandbox"]))
@@ -66,6 +66,7 @@ def test_the_table_has_a_line_per_check_and_a_subtotal(workspace, write_answer, 
     assert "A1 subtotal 8 / 100" in lines and not any("A0" in line for line in lines)
 
 
+@pytest.mark.slow
 def test_without_weights_a_check_on_124M_leaves_the_total(
     workspace, write_answer, run, monkeypatch
 ):
