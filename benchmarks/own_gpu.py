@@ -31,7 +31,16 @@ FLAGS = (
 )
 PROMPTS = ("The kernel", "If the file does not exist,")
 MEASURED = training.train, FLAGS
-UNRUN = "not gpt2lib.cpu", "not gpt2lib.distributed.sockets", "not gpt2lib.huggingface"
+UNRUN = [
+    f"not gpt2lib.{name}"
+    for name in [
+        "cpu",
+        "huggingface",
+        "training.hellaswag",
+        "distributed.backends",
+        "distributed.sockets",
+    ]
+]
 
 
 def own(*words: object) -> str:
@@ -48,7 +57,7 @@ def own(*words: object) -> str:
 
 def measure(prepared: Path, flags: str, scratch: Path) -> dict[str, object]:
     data = folders.load_data(prepared)
-    for path in (*prepared.glob("*.bin"), prepared / folders.DATA):
+    for path in filter(Path.is_file, prepared.iterdir()):
         shutil.copyfile(path, scratch / path.name)
     start = time.perf_counter()
     printed = own("train", scratch, *shlex.split(flags))
