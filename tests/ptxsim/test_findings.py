@@ -185,7 +185,9 @@ CORRECT = {
     ),
 }
 
-both_compilers = pytest.mark.parametrize("compiler", [None, "clang"])
+both_compilers = pytest.mark.parametrize(
+    "compiler", [None, pytest.param("clang", marks=pytest.mark.sample(3))]
+)
 
 
 def launch(body, compiler=None, **settings):

@@ -91,6 +91,7 @@ def test_an_endless_compiled_loop(grader, graded, hurry):
     assert "endless loop" in graded(grader, "spin(np.zeros(2))", spin).message
 
 
+@pytest.mark.sample(1)
 @pytest.mark.slow
 def test_an_endless_kernel_costs_only_its_own_points(grader):
     broken, sound = COURSE.lesson_of("A3.residual_forward").cuda_exercises[:2]
