@@ -31,6 +31,8 @@ def _parts(node: ast.AST) -> Iterator[tuple[str, list[object]]]:
         items = [x for x in (value if isinstance(value, list) else [value]) if not _is_inert(x)]
         if isinstance(node, ast.JoinedStr):  # some Pythons leave empty pieces in an f-string
             items = [x for x in items if getattr(x, "value", None) != ""]
+        if field == "decorator_list":  # @check(...) gives an exercise's points and minutes
+            items = [x for x in items if not ast.unparse(x).startswith("check(")]
         if field not in _UNRUN_FIELDS:
             yield field, items
 

@@ -35,6 +35,7 @@ UNRUN = [
     f"not gpt2lib.{name}"
     for name in [
         "cpu",
+        "plain",
         "huggingface",
         "training.hellaswag",
         "distributed.backends",
