@@ -33,14 +33,7 @@ PROMPTS = ("The kernel", "If the file does not exist,")
 MEASURED = training.train, FLAGS
 UNRUN = [
     f"not gpt2lib.{name}"
-    for name in [
-        "cpu",
-        "plain",
-        "huggingface",
-        "training.hellaswag",
-        "distributed.backends",
-        "distributed.sockets",
-    ]
+    for name in ("training.hellaswag", "distributed.backends", "distributed.sockets")
 ]
 
 

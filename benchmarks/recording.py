@@ -16,10 +16,8 @@ from gpt2lib.cuda.device import Card
 _PACKAGES = re.compile(
     r"numpy|numba|cupy.*|torch|triton|nvmath.*|nvidia-(cublas|cudnn|cuda-nvrtc|nccl).*"
 )
-_ONLY_WITHOUT_A_CARD = [
-    f"not gpt2lib.{name}"
-    for name in ("cuda.launch._simulate", "gpt2.gpt2_forward", "gpt2.gpt2_backward")
-]
+# Of gpt2lib: what the GPU's code names, but no measurement on a card runs.
+_UNRUN = "cpu plain gpt2.gpt2_forward gpt2.gpt2_backward cuda.launch._simulate huggingface"
 
 
 def processor() -> str:
@@ -47,7 +45,7 @@ def stamp(command: str, measured: Sequence[str], card: Card | None) -> dict[str,
     card      None for a measurement of the CPU
     """
     if card:
-        measured = [*measured, *_ONLY_WITHOUT_A_CARD]
+        measured = [*measured, *(f"not gpt2lib.{name}" for name in _UNRUN.split())]
     return {
         "command": f"python benchmarks/{command}",
         "card": card.name if card else None,
