@@ -178,7 +178,7 @@ def main() -> int:
         parser.error("the book's recording is of NCCL, and needs a GPU")
 
     command = " ".join(["ranks.py", *sys.argv[1:]])
-    stamp = recording.stamp(command, ["ranks.MEASURED"], gpu and gpu.name)
+    stamp = recording.stamp(command, ["ranks.MEASURED"], gpu.name if gpu else None)
     passes = math.lcm(*args.ranks)
     results: dict[int, Result] = {}
     passed = True
