@@ -36,6 +36,7 @@ class Terminal:
         """Run `python ...` or `gpt2course ...`, and print what it prints.
 
         Of the trainer's steps, only one in `every` is shown. Ctrl-C follows step `ctrl_c_after`.
+        Paths are shown from the scratch folder on, since its own name changes every time.
         """
         program, *words = shlex.split(command)
         start = [sys.executable] if program == "python" else [sys.executable, "-m", program]
@@ -54,7 +55,7 @@ class Terminal:
                     if step == ctrl_c_after:
                         process.send_signal(signal.SIGINT)
                     if step % every == 0:
-                        print(line, end="", flush=True)
+                        print(line.replace(f"{self.folder.resolve()}/", ""), end="", flush=True)
                 status = process.wait()
             finally:
                 process.kill()  # if the cell was interrupted
