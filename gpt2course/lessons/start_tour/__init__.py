@@ -1,0 +1,1 @@
+"""Fifteen minutes with GPT-2."""
