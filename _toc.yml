@@ -1,6 +1,9 @@
 format: jb-book
 root: book/index
 parts:
+  - caption: Start here
+    chapters:
+      - glob: book/start/*
   - caption: Primers
     chapters:
       - glob: book/primers/*
@@ -43,6 +46,7 @@ parts:
       - file: book/reference/glossary
       - file: book/cards/index
         sections:
+          - file: book/cards/start
           - file: book/cards/primers
           - file: book/cards/A0
           - file: book/cards/A1

@@ -140,6 +140,7 @@ class Judge:
                 verdict = _on_hidden_inputs(check, again) or verdict
         verdict.message, verdict.detail = _printable(verdict.message), _printable(verdict.detail)
         verdict.pictures = trial.pictures
+        verdict.notes += trial.notes
         return verdict
 
 

@@ -79,6 +79,7 @@ class Trial:
         self.rng = np.random.default_rng([seed, zlib.crc32(exercise.id.encode())])
         self.folder = folder  # empty; the check and its probes may both use it
         self.pictures: list[Any] = []  # figures to show beside the verdict
+        self.notes: list[str] = []  # lines to show below it
         self.exercise = exercise
         self._runner = runner
         self.allowance = Allowance(seconds)

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from gpt2course import data
 from gpt2course.lessons.common.oracle import Oracle
+from gpt2course.lessons.start_tour.replay import COUNT, Adjust
 
 
 class GPT2:
@@ -33,6 +34,14 @@ class GPT2:
         if len(tokens) == 0:
             raise ValueError("GPT-2 needs at least one token to go on from")
         return self._model.logits(np.array([tokens]))[0, -1]
+
+    def write(self, prompt: str, adjust: Adjust | None = None, count: int = COUNT) -> str:
+        """The prompt and `count` more tokens. `adjust(logits, tokens so far)` gives new logits."""
+        tokens = self.encode(prompt)
+        for _ in range(count):
+            logits = self.logits(tokens)
+            tokens.append(int(np.argmax(adjust(logits, list(tokens)) if adjust else logits)))
+        return self.decode(tokens)
 
     def loss(self, tokens: Sequence[int]) -> float:
         """The mean surprise at each token after the first."""
