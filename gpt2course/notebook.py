@@ -117,7 +117,7 @@ def setup(notebook: str, carry: str | Path | None = None) -> None:
         return
     lines.append(f"Your library: {workspace.library}")
     left = catalog.load().exercises.keys() - workspace.answers().keys()
-    if lesson.chapter == "primers":  # they come before every chapter
+    if lesson.chapter in (catalog.START, "primers"):  # they come before every chapter
         left = set()
     if borrowed := _earlier(lesson, left - catalog.load().withheld):
         lines.append(f"Not passed yet, so the reference stands in for: {', '.join(borrowed)}.")

@@ -18,6 +18,7 @@ from gpt2course.errors import CourseError
 METADATA = "gpt2course"
 # The `exercise` of a row that is about all of a notebook's CUDA answers.
 WHOLE_NOTEBOOK = ""
+START = "start"  # the folder that comes before all others
 
 
 @dataclass(frozen=True)
@@ -159,9 +160,9 @@ class Lesson:
 
 class Catalog:
     def __init__(self, lessons: Iterable[Lesson]) -> None:
-        self.lessons = {lesson.id: lesson for lesson in sorted(lessons, key=lambda x: x.id)}
-        ordered = list(self.lessons.values())
-        self.folders = sorted({lesson.chapter for lesson in ordered})
+        ordered = sorted(lessons, key=lambda lesson: (lesson.chapter != START, lesson.id))
+        self.lessons = {lesson.id: lesson for lesson in ordered}
+        self.folders = list(dict.fromkeys(lesson.chapter for lesson in ordered))
         self.chapters = [folder for folder in self.folders if is_chapter(folder)]
         self.exercises = {e.id: e for lesson in ordered for e in lesson.exercises}
         self.rows = {row.id: row for lesson in ordered for row in lesson.rows}
