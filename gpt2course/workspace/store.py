@@ -58,9 +58,9 @@ def workspace_around(folder: Path) -> Path:
     if folder.is_dir() and (root := enclosing_workspace(folder)):
         return root
     parent = folder.parent
-    folders = catalog.load().folders
+    folders, first = catalog.load().folders, catalog.load().chapters[0]
     is_copy = folder.name in folders and (
-        catalog.is_chapter(folder.name) or (parent / folders[0]).is_dir()  # "labs" may be anyone's
+        catalog.is_chapter(folder.name) or (parent / first).is_dir()  # "labs" may be anyone's
     )
     usable = os.access(parent, os.W_OK) and not is_course_folder(parent)
     return parent if is_copy and usable else folder
