@@ -9,6 +9,7 @@ from ptxsim.errors import BadLaunch, TooBig, Unsupported
 from ptxsim.findings import Finding
 from ptxsim.kernel import Kernel
 from ptxsim.report import Report
+from ptxsim.tensor_map import TensorMap
 
 __all__ = [
     "BadLaunch",
@@ -17,6 +18,7 @@ __all__ = [
     "Finding",
     "Kernel",
     "Report",
+    "TensorMap",
     "TooBig",
     "Unsupported",
 ]

@@ -10,6 +10,7 @@ from ptxsim.errors import BadLaunch
 from ptxsim.memory import Buffer, Space
 from ptxsim.names import pointee
 from ptxsim.ptx import Variable
+from ptxsim.tensor_map import MAP_BYTES, TensorMap
 
 ALIGNMENT = 256  # of every allocation on a GPU
 
@@ -42,6 +43,15 @@ def require_buffer(array: np.ndarray, parameter: Variable, name: str, declared: 
         raise BadLaunch(f"{name} is {declared}, but the array is {array.dtype}, not {expected}")
 
 
+def require_tensor_map(value: TensorMap, parameter: Variable, name: str) -> None:
+    if parameter.size != MAP_BYTES:
+        raise BadLaunch(
+            f"for a tensor map, declare {name} as `const __grid_constant__ CUtensorMap`"
+        )
+    if not isinstance(value.mapped, np.ndarray) or _skew(value.mapped) % 16:
+        raise BadLaunch(f"{name} must map a numpy array that starts at a multiple of 16 bytes")
+
+
 def scalar_bytes(value: Any, parameter: Variable, name: str, declared: str) -> bytes:
     if value is None and parameter.size == 8:
         return bytes(8)
@@ -65,6 +75,15 @@ def scalar_bytes(value: Any, parameter: Variable, name: str, declared: str) -> b
         )
         raise BadLaunch(f"{name} was given as {scalar.dtype}, which a GPU would misread. {how}")
     return scalar.tobytes()
+
+
+def point_into(struct: np.ndarray, memory: Space, arrays: Sequence[tuple[str, np.ndarray]]) -> None:
+    """Where the struct's bytes hold an address inside one of the arrays, put the simulated one."""
+    words = struct[: len(struct) // 8 * 8].view(np.int64)
+    for i, word in enumerate(words.tolist()):
+        for index, (_, array) in enumerate(arrays):
+            if 0 <= (offset := word - array.ctypes.data) < array.nbytes:
+                words[i] = memory.address_of(index) + offset
 
 
 def _bytes(array: np.ndarray) -> np.ndarray:

@@ -59,14 +59,18 @@ class Counts:
 
     def add_global(self, action: str, lanes: np.ndarray, addresses: np.ndarray, width: int) -> None:
         """`action` is load, store or atomic."""
-        requests, sectors = _sectors(lanes, addresses)
-        for name, n in (
-            ("requests", requests),
-            ("sectors", sectors),
-            ("bytes", len(lanes) * width),
-        ):
-            setattr(self, f"{action}_{name}", getattr(self, f"{action}_{name}") + n)
+        self._add(action, *_sectors(lanes, addresses), len(lanes) * width)
         self.global_accesses += len(lanes)
+
+    def add_bulk(self, loads: bool, addresses: np.ndarray, width: int) -> None:
+        """One request to the copy engine."""
+        sectors, size = len(np.unique(addresses // SECTOR)), len(addresses) * width
+        self._add("load" if loads else "store", 1, sectors, size)
+        self.global_accesses += len(addresses)
+
+    def _add(self, action: str, requests: int, sectors: int, size: int) -> None:
+        for name, n in (("requests", requests), ("sectors", sectors), ("bytes", size)):
+            setattr(self, f"{action}_{name}", getattr(self, f"{action}_{name}") + n)
 
     def add_shared(self, lanes: np.ndarray, addresses: np.ndarray, width: int, pairs: bool) -> None:
         requests, wavefronts, needed = _wavefronts(lanes, addresses, width, pairs)

@@ -1,12 +1,13 @@
 """Which registers an instruction reads and writes, and what that shows before a kernel runs."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ptxsim.flow import Block
 from ptxsim.ptx import Address, Group, Instruction, Operand, Register
 
-_NO_RESULT = ("bra", "brx", "bar.sync", "bar.warp", "bar.arrive", "barrier.sync", "nanosleep")
+_NO_RESULT = re.compile(r"bra|brx|nanosleep|bar(?!.*\.red)")
 
 
 def registers_in(operands: Iterable[Operand | None]) -> list[Register]:
@@ -23,13 +24,14 @@ def registers_in(operands: Iterable[Operand | None]) -> list[Register]:
 
 def results(instruction: Instruction) -> list[Register]:
     first = instruction.operands[:1]
-    if instruction.opcode.startswith(_NO_RESULT) or any(isinstance(o, Address) for o in first):
+    if _NO_RESULT.match(instruction.opcode) or any(isinstance(o, Address) for o in first):
         return []
     return registers_in(first)
 
 
 def sources(instruction: Instruction) -> list[Register]:
-    return registers_in(instruction.operands[bool(results(instruction)) :])
+    only_written = bool(results(instruction)) and instruction.mnemonic != "wgmma"
+    return registers_in(instruction.operands[only_written:])
 
 
 def derived(origins: Iterable[Instruction], through: list[Instruction]) -> set[Register]:

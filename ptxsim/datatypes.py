@@ -11,6 +11,8 @@ INTEGERS = {
     for bits in (8, 16, 32, 64)
 }
 FLOATS = {"f16": np.dtype("f2"), "bf16": BFLOAT16, "f32": np.dtype("f4"), "f64": np.dtype("f8")}
+# No register has these types: they come in pairs from `cvt`, and in tiles to the tensor cores.
+FP8 = {"e4m3": np.dtype(ml_dtypes.float8_e4m3fn), "e5m2": np.dtype(ml_dtypes.float8_e5m2)}
 # Two numbers in one 32-bit register. They are read as an array of shape (lanes, 2).
 PAIRS = {"f16x2": FLOATS["f16"], "bf16x2": BFLOAT16}
 DTYPES: dict[str, np.dtype] = {**INTEGERS, **FLOATS, **PAIRS, "pred": np.dtype(bool)}

@@ -10,8 +10,8 @@ FAULT_LIMIT = 200
 
 @dataclass
 class Finding:
-    """`kind` is out-of-bounds, misaligned, race, divergent-barrier, uninitialized, hang, assert or
-    non-finite. A finding stands for all of its kind on its line; the thread is the first."""
+    """`kind` is out-of-bounds, misaligned, race, divergent-barrier, uninitialized, hang, mbarrier,
+    invalid, assert or non-finite. It stands for all of its kind on its line, and names the first."""
 
     kind: str
     line: int

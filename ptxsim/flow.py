@@ -5,6 +5,7 @@ lead to it, and a loop's exits after the whole loop, threads on a short path wai
 """
 
 import graphlib
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,7 +16,10 @@ from ptxsim.ptx import Instruction, Label, Symbol
 
 # These end a block, since threads may part, or have to wait for one another.
 JUMPS = {"bra", "brx", "ret", "exit"}
-WAITS = {"bar", "barrier", "shfl", "vote", "match", "redux", "ldmatrix", "mma"}
+_WAITS = re.compile(
+    r"(bar|barrier)\.(?!.*arrive)|mbarrier\.\w+_wait|wgmma\.mma_async"
+    r"|(shfl|vote|match|redux|elect|ldmatrix|stmatrix|mma|wmma|setmaxnreg)\."
+)
 
 
 @dataclass(eq=False)
@@ -65,9 +69,9 @@ def _cut(body: list[Instruction | Label]) -> list[Block]:
                 labelled[label] = blocks[-1]
         elif item.opcode == ".branchtargets":
             tables[label] = _symbols(item)
-        elif item.mnemonic in JUMPS | WAITS:
+        elif item.mnemonic in JUMPS or _WAITS.match(item.opcode):
             blocks[-1].last = item
-            begin(falls_through=item.mnemonic in WAITS or item.guard is not None)
+            begin(falls_through=item.mnemonic not in JUMPS or item.guard is not None)
         else:
             blocks[-1].body.append(item)
     for block in blocks:

@@ -16,6 +16,7 @@ from ptxsim.errors import BadLaunch
 
 Dim3 = tuple[int, int, int]
 WARP = 32
+WARPGROUP = 4 * WARP
 _LIMITS = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64)}
 
 

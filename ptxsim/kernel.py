@@ -9,17 +9,20 @@ from numpy.typing import DTypeLike
 
 from ptxsim import arguments
 from ptxsim.budget import Budget
-from ptxsim.compiler import compile_to_ptx
+from ptxsim.compiler import CompileError, compile_to_ptx
+from ptxsim.compiler.outline import device_code
+from ptxsim.detectors.order import Order
 from ptxsim.detectors.races import RaceDetector
-from ptxsim.errors import BadLaunch
+from ptxsim.errors import BadLaunch, TooBig, Unsupported
 from ptxsim.findings import Findings, Stop
 from ptxsim.geometry import Geometry, dim3
 from ptxsim.machine import Launch, Machine
-from ptxsim.memory import Space
+from ptxsim.memory import GRID_BARRIER, Space
 from ptxsim.names import parameter_declarations
 from ptxsim.program import Program
 from ptxsim.report import Report
 from ptxsim.scheduler import Scheduler
+from ptxsim.tensor_map import TensorMap
 
 # Enough threads at a time to hide the cost of a numpy call, and few enough to stay in the cache.
 BATCH_THREADS = 1 << 14
@@ -48,14 +51,20 @@ class Kernel:
         trace_nan: bool = False,
         patience: float = 1.0,
     ) -> None:
-        compiled = compile_to_ptx(source, name, options, compiler)
+        try:
+            compiled = compile_to_ptx(source, name, options, compiler)
+        except CompileError:  # it may be a whole program
+            compiled = compile_to_ptx(device_code(source), name, options, compiler)
         self.source, self.name, self.ptx = source, name, compiled.ptx
         self.warnings = [(warning.line or 0, warning.message) for warning in compiled.warnings]
         self.trace_nan, self.patience = trace_nan, patience
         self.max_dynamic_shared_size_bytes: int | None = None  # set it to use over 48 KiB
-        self._program = Program(compiled.ptx, compiled.entry, source, name)
+        try:
+            self._program = Program(compiled.ptx, compiled.entry, source, name)
+        except Unsupported as refusal:
+            raise Unsupported(refusal.what, refusal.line, source) from None
         for line, message in self.warnings:
-            print(f"{name}: warning at line {line}: {message}", file=sys.stderr)
+            print(f"{name}: warning{f' at line {line}' * bool(line)}: {message}", file=sys.stderr)
 
     def variable(self, name: str, dtype: DTypeLike) -> np.ndarray:
         """A __constant__ or __device__ variable, as a flat array to read or fill."""
@@ -94,16 +103,19 @@ class Kernel:
     ) -> tuple[Launch, Arrays]:
         """One run, on copies of the arrays."""
         program, budget = self._program, Budget(self.patience)
-        budget.admit(geometry, sum(a.nbytes for a in args if isinstance(a, np.ndarray)))
+        given = [arg.mapped if isinstance(arg, TensorMap) else arg for arg in args]
+        budget.admit(geometry, sum(a.nbytes for a in given if isinstance(a, np.ndarray)))
         spaces, arrays = self._bind(args)
-        findings = Findings(geometry)
+        findings, order = Findings(geometry), Order(geometry, program.vector_clocks)
         launch = Launch(
             geometry,
             spaces,
             program.variables.buffers("shared", shared_mem),
             program.variables.buffers("local"),
             findings,
-            RaceDetector(geometry, findings, program.pieces, program.signals),
+            order,
+            RaceDetector(geometry, order, findings, program.pieces, program.signals),
+            program.variables.packed,
             needs=needs,
             tracing=tracing,
         )
@@ -140,6 +152,10 @@ class Kernel:
         packed = Space("param", variables.buffers("param"))
         for i, (value, parameter) in enumerate(zip(args, parameters, strict=True)):
             name, declared = declarations[i]
+            if isinstance(value, TensorMap):
+                arguments.require_tensor_map(value, parameter, name)
+                arrays.append((name, value.mapped))
+                value = value.encoded
             if arguments.is_buffer(value, parameter, declared):
                 arguments.require_buffer(value, parameter, name, declared)
                 pointers[i] = len(arrays)
@@ -150,6 +166,8 @@ class Kernel:
         memory = arguments.copy_in("global", arrays)
         for i, index in pointers.items():
             packed.bytes_of(i).view(np.int64)[0] = memory.address_of(index)
+        for i in (i for i, parameter in enumerate(parameters) if parameter.type == "b8"):
+            arguments.point_into(packed.bytes_of(i), memory, arrays)
         constants = arguments.copy_in("const", variables.persistent["const"])
         return {"global": memory, "const": constants, "param": packed}, arrays
 
@@ -157,8 +175,13 @@ class Kernel:
         """The first block and the number of blocks of each batch."""
         blocks, padded = launch.geometry.blocks, launch.geometry.padded
         shadowed = 32 * sum(buffer.size for buffer in launch.shared)
+        shadowed += 8 * padded * padded * self._program.vector_clocks
         affordable = BATCH_BYTES // (padded * self._program.bytes_per_thread + shadowed + 1)
         size = max(1, min(BATCH_THREADS // padded, affordable))
+        if GRID_BARRIER in self._program.variables.places:  # every block has to be there for it
+            if blocks > size * self.patience:
+                raise TooBig(f"with grid.sync(), at most {size} blocks of this kernel fit at once")
+            size = blocks
         start = 0
         if blocks > size:  # one block alone shows what all of them will cost
             yield 0, 1

@@ -4,19 +4,23 @@ Several blocks run at once, as one array with an element for each thread. An ins
 numpy operation, whose cost hardly depends on how many threads execute it.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 import numpy as np
 
 from ptxsim.counters import Counts, Pattern
 from ptxsim.detectors.addresses import report_bad_addresses
-from ptxsim.detectors.races import VERBS, RaceDetector
+from ptxsim.detectors.order import Order
+from ptxsim.detectors.races import VERBS, Background, RaceDetector
 from ptxsim.detectors.shadow import READ, WRITE
-from ptxsim.findings import Findings
+from ptxsim.findings import Findings, Stop
+from ptxsim.gates import Mbarrier, NamedBarrier
 from ptxsim.geometry import WARP, Geometry
-from ptxsim.memory import SPACES, TAG_SHIFT, Access, Buffer, Space
+from ptxsim.memory import SPACES, TAG_SHIFT, Access, Buffer, PackedSpace, Space
 
 
 @dataclass
@@ -28,7 +32,9 @@ class Launch:
     shared: list[Buffer]
     local: list[Buffer]
     findings: Findings
+    order: Order
     races: RaceDetector
+    packed: bool  # whether shared memory is a PackedSpace
     counts: dict[int, Counts] = field(default_factory=lambda: defaultdict(Counts))
     patterns: dict[tuple[object, ...], Pattern] = field(default_factory=dict)
     output: list[str] = field(default_factory=list)
@@ -57,17 +63,27 @@ class Machine:
         self.registers: dict[str, np.ndarray] = {}
         self.alive = np.arange(self.size) % self.geometry.padded < self.geometry.threads
         self.spaces: Mapping[str, Space] = launch.spaces | {
-            "shared": Space("shared", launch.shared, blocks),
+            "shared": (PackedSpace if launch.packed else Space)("shared", launch.shared, blocks),
             "local": Space("local", launch.local, self.size),
         }
         self.copies: list[Copy] = []
         self.committed = np.zeros(self.size, np.int64)
+        self.mbarriers: dict[int, Mbarrier] = {}  # by place
+        self.named_barriers: dict[int, NamedBarrier] = {}  # by 16 * block + number
+        self.wgmma_fenced = np.zeros(self.size, bool)
+        self.register_limits = np.full(self.size, 24)  # as asked for; at first the least there is
+        self.timer = itertools.count()
         self.recent: list[Access] = []  # what the latest memory instruction touched
         self._block_of = np.arange(self.size) // self.geometry.padded
-        launch.races.begin_batch(self.first, self.size)
+        launch.order.begin_batch(self.first, self.size)
+        launch.races.begin_batch()
 
     def report(self, kind: str, line: int, lane: int, did: str, other: int | None = None) -> None:
         self.launch.findings.add(kind, line, self.first + lane, did, other_line=other)
+
+    def stop(self, kind: str, line: int, lane: int, did: str, other: int | None = None) -> NoReturn:
+        self.report(kind, line, lane, did, other)
+        raise Stop
 
     def resolve(
         self,
@@ -111,7 +127,7 @@ class Machine:
         action: int,
         values: np.ndarray | None = None,
         counted_as: str = "",
-        in_flight: bool = False,
+        background: Background | None = None,
         pairs: bool = True,
         needs: np.ndarray | None = None,
     ) -> None:
@@ -125,7 +141,7 @@ class Machine:
         else:
             counts.add_shared(access.lanes, access.addresses, access.width, pairs)
         self._keep_pattern(access, name)
-        self.launch.races.check(access, action, values, in_flight, needs)
+        self.launch.races.check(access, action, values, background, needs)
 
     def _keep_pattern(self, access: Access, action: str) -> None:
         key = (

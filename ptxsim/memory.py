@@ -13,6 +13,9 @@ import numpy as np
 SPACES = ("global", "shared", "local", "const", "param")
 TAG_SHIFT = 56
 
+# What the driver adds for cooperative groups: shared memory for wide tiles, and a grid's barrier.
+RESERVED, GRID_BARRIER = "cooperative groups' scratch", "the grid's barrier"
+
 POISON = 0xFF  # as a float of any size, a NaN
 
 
@@ -111,6 +114,31 @@ class Space:
         self.data.view(values.dtype).reshape(-1, count)[places // (values.itemsize * count)] = (
             values
         )
+
+
+class PackedSpace(Space):
+    """Shared memory for Hopper's engines, whose descriptors have room for only 18 bits of address.
+
+    So buffers have no windows, but follow one another as on a GPU, each at its `skew`. A gap between
+    them, which leaves their alignment as it is, still shows an overrun.
+    """
+
+    GAP = 1024
+
+    def __init__(self, name: str, buffers: Sequence[Buffer], copies: int = 1) -> None:
+        super().__init__(name, buffers, copies)
+        self._rising = np.argsort(self._skews[:-1])
+        self._edges = self._skews[self._rising[1:]] - self.GAP // 2
+
+    def address_of(self, index: int) -> int:
+        return self.buffers[index].skew
+
+    def window(self, address: int) -> int:
+        return int(self._rising[np.searchsorted(self._edges, address)])
+
+    def _split(self, addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        windows = self._rising[np.searchsorted(self._edges, addresses)]
+        return windows, addresses - self._skews[windows]
 
 
 @dataclass(frozen=True)

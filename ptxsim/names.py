@@ -14,6 +14,7 @@ _C_TYPES: dict[str, np.dtype] = {
     "half": np.dtype("f2"),
     "__half": np.dtype("f2"),
     "__nv_bfloat16": BFLOAT16,
+    "uint64_t": np.dtype("u8"),
 }
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)((?:\\\r?\n|[^\n])*)")
@@ -25,7 +26,8 @@ def parameter_declarations(source: str, kernel: str, count: int) -> list[tuple[s
     match = re.search(rf"__global__[^;{{]*?\b{name}\s*\(([^()]*)\)", _COMMENT.sub("", source))
     parts = re.sub(r"<[^<>]*>", "", match[1]).replace("[]", "*").split(",") if match else []
     words = [
-        re.findall(r"\w+", part.replace("const ", "").replace("__restrict__", "")) for part in parts
+        re.findall(r"\w+", re.sub("const |__restrict__|__grid_constant__", "", part))
+        for part in parts
     ]
     if len(words) != count or not all(len(found) > 1 for found in words):
         return [(f"argument {i + 1}", "") for i in range(count)]
@@ -37,7 +39,7 @@ def parameter_declarations(source: str, kernel: str, count: int) -> list[tuple[s
 
 def pointee(declared: str) -> np.dtype | None:
     """The dtype behind a pointer type such as "float*", where it is a plain one."""
-    return _C_TYPES.get(declared[:-1]) if declared.endswith("*") else None
+    return _C_TYPES.get(declared[:-1]) if declared.endswith("*") and "64" not in declared else None
 
 
 def variable_name(symbol: str) -> str:
@@ -55,7 +57,7 @@ def variable_name(symbol: str) -> str:
 def shared_layout(source: str, name: str) -> tuple[np.dtype | None, int]:
     """A __shared__ array's element type and, if it has two dimensions, the length of a row."""
     dimensions = r"\[[^\]]*\](\[\w+\])?"
-    pattern = rf"__shared__\s+([\w ]+?)\s+(?:[^;]*,\s*)?{re.escape(name)}\s*{dimensions}\s*[;,]"
+    pattern = rf"__shared__\s+(?:\w+\(\d+\)\s+)?([\w ]+?)\s+(?:[^;]*,\s*)?{re.escape(name)}\s*{dimensions}\s*[;,]"
     found = set(re.findall(pattern, source))
     if len(found) != 1:
         return None, 0

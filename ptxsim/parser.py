@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from ptxsim.datatypes import DTYPES, size_of
 from ptxsim.errors import Unsupported
@@ -33,6 +33,7 @@ _VARIABLE = re.compile(
 _STATEMENT = re.compile(rf"\s*(\.loc\b[^\n]*|[{{}}]|{_NAME}\s*:(?!:)|[^;]*;)")
 _INSTRUCTION = re.compile(rf"(?:@(!?{_NAME})\s+)?([\w.:]+)(.*);", re.DOTALL)
 _OPERAND = re.compile(r"\[[^\]]*\]|\{[^}]*\}|\([^)]*\)|[^,\s][^,]*")
+_WITH_COORDINATES = re.compile(r"\[([^\]{]*),\s*(\{[^}]*\})\s*\]")  # read as two operands
 _LOCATION = re.compile(r"\.loc\s+(\d+\s+\d+\s+\d+)(?:.*inlined_at\s+(\d+\s+\d+\s+\d+))?")
 
 
@@ -61,10 +62,10 @@ def _variables(text: str | None) -> list[Variable]:
 
 
 class _Lines:
-    """Follows .loc directives. Code from a header takes the line of the student's call."""
+    """Follows .loc directives. Code from a header or a wrapper takes the line of its call."""
 
-    def __init__(self, file: int) -> None:
-        self._file = file
+    def __init__(self, file: int, wrappers: Container[int]) -> None:
+        self._file, self._wrappers = file, wrappers
         self._seen: dict[tuple[int, ...], int] = {}
         self.line, self.merged = 0, False
 
@@ -72,20 +73,23 @@ class _Lines:
         match = _LOCATION.match(directive)
         assert match
         place, caller = (tuple(map(int, (part or "").split())) for part in match.groups())
-        line = self._line_of(place) if place[0] == self._file and place[1] else 0
+        line = place[1] if self._is_own(place) else 0
         line = line or (self._line_of(caller) if caller else 0)
         self.merged = not line
         self.line = self._seen[place] = line or self.line
 
     def _line_of(self, place: tuple[int, ...]) -> int:
-        return place[1] if place[0] == self._file and place[1] else self._seen.get(place, 0)
+        return place[1] if self._is_own(place) else self._seen.get(place, 0)
+
+    def _is_own(self, place: tuple[int, ...]) -> bool:
+        return place[0] == self._file and place[1] > 0 and place[1] not in self._wrappers
 
 
 class _Body:
     """Parses one function. Braces open scopes, so each declared name is given a unique one."""
 
-    def __init__(self, function: Function, file: int) -> None:
-        self.function, self.lines = function, _Lines(file)
+    def __init__(self, function: Function, lines: _Lines) -> None:
+        self.function, self.lines = function, lines
         self.scopes: list[dict[str, Register | Symbol]] = []
         self.declared = 0
 
@@ -133,7 +137,8 @@ class _Body:
             raise Unsupported(f"`{text}`", self.lines.line)
         guard = self._operand(match[1]) if match[1] else None
         assert guard is None or isinstance(guard, Register)
-        operands = tuple(self._operand(part) for part in _OPERAND.findall(match[3]))
+        listed = _WITH_COORDINATES.sub(r"[\1], \2", match[3])
+        operands = tuple(self._operand(part) for part in _OPERAND.findall(listed))
         line, merged = self.lines.line, self.lines.merged
         self.function.body.append(Instruction(match[2], operands, line, guard, merged))
 
@@ -186,7 +191,7 @@ def _labels_by_scope(statements: list[str]) -> dict[int, list[str]]:
     return labels
 
 
-def parse(ptx: str) -> Module:
+def parse(ptx: str, wrappers: Container[int] = ()) -> Module:
     text = _COMMENT.sub(lambda match: match[1] or "", ptx)
     source = re.search(r'\.file\s+(\d+)\s+"[^"]*kernel\.cu"', text)
     module, position = Module(), 0
@@ -200,7 +205,7 @@ def parse(ptx: str) -> Module:
             )
             if bound := re.search(r"\.maxntid([\d\s,]+)", match["directives"]):
                 function.max_threads = math.prod(map(int, bound[1].split(",")))
-            body = _Body(function, int(source[1]) if source else -1)
+            body = _Body(function, _Lines(int(source[1]) if source else -1, wrappers))
             position = body.parse(text, match.end() - 1)
     module.variables += _variables(text[position:].partition(".section")[0])
     return module

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from ptxsim.compiler.outline import wrapper_lines
 from ptxsim.dataflow import find_signals
 from ptxsim.datatypes import size_of
 from ptxsim.flow import JUMPS, Block, basic_blocks
 from ptxsim.inliner import inline
 from ptxsim.instructions import decode
-from ptxsim.instructions.decoder import Collective, Op, Reader, Run
+from ptxsim.instructions.decoder import Collective, Op, Reader, Run, Wait
 from ptxsim.names import kernel_lines, returning_lines
 from ptxsim.parser import parse
 from ptxsim.ptx import Instruction, Register, items_of
@@ -22,8 +23,9 @@ class Step:
     guard: Reader | None
     run: Run | None = None
     collective: Collective | None = None
+    wait: Wait | None = None
     index: Reader | None = None  # which of its targets a switch jumps to
-    touches_memory: bool = False
+    weight: int = 0  # its cost, in memory instructions
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Code:
 
 class Program:
     def __init__(self, ptx: str, entry: str, source: str, name: str) -> None:
-        module = parse(ptx)
+        module = parse(ptx, wrapper_lines(source))
         self.kernel = inline(module, entry)
         self.source = source
         self.own_lines, self.returns = kernel_lines(source, name), returning_lines(source)
@@ -47,9 +49,11 @@ class Program:
         # The narrowest access to each space: the race detector keeps a record for so many bytes.
         self.pieces = {"global": 4, "shared": 4}
         self._registers: set[Register] = set()
+        self.vector_clocks = False
         blocks = basic_blocks(self.kernel.body)
         self.signals = find_signals(blocks)
         self.code = [self._decode(block) for block in blocks]
+        self.has_wgmma = any(b.last and b.last.mnemonic == "wgmma" for b in blocks)
         registers = sum(size_of(r.type) for r in self._registers if r.type != "special")
         self.bytes_per_thread = registers + sum(
             b.size + 16 for b in self.variables.buffers("local")
@@ -80,7 +84,9 @@ class Program:
             space, width = op.access
             for name in self.pieces.keys() if space == "generic" else self.pieces.keys() & {space}:
                 self.pieces[name] = min(self.pieces[name], width)
-        memory = op.access is not None
+        self.vector_clocks |= op.needs_vector_clocks
         if isinstance(decoded, Collective):
-            return Step(instruction, guard, collective=decoded, touches_memory=memory)
-        return Step(instruction, guard, run=decoded, touches_memory=memory)
+            return Step(instruction, guard, collective=decoded, weight=op.weight)
+        if isinstance(decoded, Wait):
+            return Step(instruction, guard, wait=decoded, weight=op.weight)
+        return Step(instruction, guard, run=decoded, weight=op.weight if op.access else 0)

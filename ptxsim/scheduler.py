@@ -5,6 +5,7 @@ import numpy as np
 from ptxsim.budget import BLOCK_SECONDS, Budget
 from ptxsim.detectors.barriers import BarrierWatch
 from ptxsim.detectors.nonfinite import NonFiniteTracer
+from ptxsim.detectors.sums import SumWatch
 from ptxsim.detectors.uses import UseTracer
 from ptxsim.findings import Stop
 from ptxsim.flow import Block
@@ -27,6 +28,8 @@ class Scheduler:
         self._rendezvous = Rendezvous(machine, self._watch, self._resume)
         self._tracer = NonFiniteTracer(machine) if trace_nan else None
         self._uses = UseTracer(machine) if machine.launch.tracing else None
+        sums = SumWatch(machine) if program.has_wgmma else None
+        self._followers = [follower for follower in (self._uses, sums) if follower]
         self._ready: Queue = {0: [np.flatnonzero(machine.alive)]}
         self._resting: Queue = {}
         self._polls = 0
@@ -75,16 +78,15 @@ class Scheduler:
             return
         self._machine.launch.executed.add(code.block.rank)
         for step in code.steps:
-            if self._uses:
-                self._uses.before(step, lanes)
+            for follower in self._followers:
+                follower.before(step, lanes)
             if step.run and len(enabled := self._enabled(step, lanes)):
                 step.run(self._machine, enabled)
                 if self._tracer:
                     self._tracer.after(step.instruction, enabled)
         if code.store:
             self._watch.stored(code, lanes)
-        memory = sum(step.touches_memory for step in code.steps)
-        memory += bool(code.last and code.last.collective)
+        memory = sum(step.weight for step in code.steps) + (code.last.weight if code.last else 0)
         self._budget.charge(len(code.steps) + 2, memory, len(lanes))
         self._leave(code, lanes)
 
@@ -92,18 +94,18 @@ class Scheduler:
         block, step = code.block, code.last
         if step is None:
             return self._send(block.next, lanes)
-        if self._uses:
-            self._uses.before(step, lanes)
+        for follower in self._followers:
+            follower.before(step, lanes)
         taking = lanes
         if step.guard:
             taken = step.guard(self._machine, lanes)
             taking, others = lanes[taken], lanes[~taken]
             self._send(block.next, others)
-            if not step.collective:
+            if not (step.collective or step.wait):
                 self._count_branch(step, lanes, taken)
         if not len(taking):
             return
-        if step.collective:
+        if step.collective or step.wait:
             self._rendezvous.arrive(code, taking)
         elif step.index:
             index = spread(step.index(self._machine, taking), taking)

@@ -10,6 +10,7 @@ from ptxsim.compiler import clang, nvrtc
 from ptxsim.compiler.diagnostics import CompileError, Diagnostic
 from ptxsim.compiler.names import why_no_kernel
 from ptxsim.compiler.nvrtc import nvrtc_options
+from ptxsim.compiler.outline import is_for_hopper
 
 __all__ = ["CompileError", "Compiled", "Diagnostic", "compile_to_ptx", "nvrtc_options"]
 
@@ -45,6 +46,8 @@ def compile_to_ptx(
         option.startswith(("-I", "--include-path", "-include", "--pre-include"))
         for option in options
     )
+    if is_for_hopper(source) and not any("arch" in option.partition("=")[0] for option in options):
+        options = [*options, "-arch=sm_90a"]
     build = _compile if reads_files else _compile_cached
     return build(source, name, tuple(options), _choose(compiler))
 

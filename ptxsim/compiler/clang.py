@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ptxsim.compiler.diagnostics import SOURCE_FILE, Attempt, CompileError, Diagnostic
+from ptxsim.compiler.outline import wrappers
 
 HEADERS = Path(__file__).parent / "include"
 
@@ -27,6 +28,7 @@ _FLAGS = """
 _TRANSLATIONS = {
     "use_fast_math": ["-DPTXSIM_FAST_MATH"],
     "fmad=false": ["-ffp-contract=off"],
+    "arch=sm_90a": ["-target-cpu", "sm_90a", "-target-feature", "+ptx80"],
     "w": ["-w"],
     "disable-warnings": ["-w"],
     # These ask for what happens anyway.
@@ -61,12 +63,16 @@ def run(source: str, name: str | None, options: Sequence[str]) -> Attempt:
     command += ["-isystem", str(HEADERS / "common"), "-isystem", str(HEADERS / "clang")]
     command += ["-include", str(HEADERS / "clang" / "ptxsim" / "builtins.h")]
     command += [*_translate(options), "-main-file-name", SOURCE_FILE, "-o", "-", "-"]
-    text = f'#line 1 "{SOURCE_FILE}"\n{source}' + (_POINTER.format(name=name) if name else "")
+    text = f'#line 1 "{SOURCE_FILE}"\n{_without_wrappers_lines(source)}'
+    text += _POINTER.format(name=name) if name else ""
     done = _pipe([*command, "-emit-llvm", "-disable-llvm-passes"], text)
     attempt = _read_log(done.stderr)
     if not done.returncode:
+        target = _translate([option for option in options if "arch=" in option])
         back_end = [str(_executable()), "clang", *_FLAGS.replace("-x cuda", "-x ir").split()]
-        done = _pipe([*back_end, "-o", "-", "-"], _ALIGNED_COPY.sub(_as_vector, done.stdout))
+        done = _pipe(
+            [*back_end, *target, "-o", "-", "-"], _ALIGNED_COPY.sub(_as_vector, done.stdout)
+        )
     if done.returncode:
         attempt.errors = attempt.errors or [Diagnostic(None, done.stderr.strip() or "clang failed")]
         return attempt
@@ -75,6 +81,13 @@ def run(source: str, name: str | None, options: Sequence[str]) -> Attempt:
     if pointer and f".entry {pointer[1]}(" in attempt.ptx:
         attempt.entry = pointer[1]
     return attempt
+
+
+def _without_wrappers_lines(source: str) -> str:
+    """clang does not say where it inlined a function, but gives this kind its caller's line."""
+    for start, _ in reversed(wrappers(source)):
+        source = f"{source[:start]}__attribute__((nodebug)) {source[start:]}"
+    return source
 
 
 def _pipe(command: list[str], text: str) -> subprocess.CompletedProcess[str]:

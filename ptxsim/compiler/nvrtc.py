@@ -16,6 +16,7 @@ _HEADING = re.compile(
     r"^(\S.*?)\((\d+)\): ((?:catastrophic |internal )?error|warning)(?: #[\w-]+)?: (.*)",
     re.MULTILINE,
 )
+_ASSEMBLER = re.compile(r"^ptxas.*?(error|warning|info) *: (?!Ptx assembly)(.*)", re.MULTILINE)
 _NOTE = re.compile(rf"{re.escape(SOURCE_FILE)}\((\d+)\): note(?: #[\w-]+)?: ")
 
 _PACKAGES = {  # by how the name of a header starts
@@ -83,9 +84,9 @@ def _nvidia_headers() -> list[str]:
 
 def _flags(options: Sequence[str]) -> list[str]:
     def key(option: str) -> str:
-        return option.lstrip("-").partition("=")[0]
+        return option.lstrip("-").partition("=")[0].replace("gpu-architecture", "arch")
 
-    overridden = {key(option) for option in options} & {"std", "ftz"}
+    overridden = {key(option) for option in options} & {"std", "ftz", "arch"}
     # CuPy adds -ftz and -default-device of its own accord.
     defaults = ["-arch=compute_80", "-lineinfo", "-ftz=true", "-default-device", *nvrtc_options()]
     kept = [flag for flag in defaults if key(flag) not in overridden]
@@ -126,6 +127,8 @@ def _read_log(log: str, source: str) -> Attempt:
             blamed = _line_behind(file, message, source)
             if severity != "warning" or not file.startswith(tuple(_nvidia_headers())):
                 attempt.record(severity, Diagnostic(blamed, f"{Path(file).name}:{line}: {message}"))
+    for severity, message in _ASSEMBLER.findall(log):  # only for Hopper is the PTX assembled too
+        attempt.record(severity, Diagnostic(None, message))
     return attempt
 
 

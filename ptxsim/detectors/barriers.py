@@ -127,9 +127,10 @@ class BarrierWatch:
         machine = self._machine
         name, line = _describe(barrier)
         assert barrier.last and barrier.last.collective
-        group = 32 if barrier.last.collective.mask else machine.geometry.padded
+        collective = barrier.last.collective
+        group = collective.group_of(machine, lanes[:1])
         for code, elsewhere in others:
-            rivals = elsewhere[elsewhere // group == lanes[0] // group]
+            rivals = elsewhere[collective.group_of(machine, elsewhere) == group]
             if len(rivals):
                 other_name, other_line = _describe(code)
                 rival = machine.geometry.describe(machine.first + rivals[0])
@@ -139,5 +140,6 @@ class BarrierWatch:
                 )
                 machine.report("divergent-barrier", line, lanes[0], did, other_line)
                 return
-        did = f"reaches this {name} without all 32 threads of its warp"
+        team = "128 threads of its warpgroup" if collective.whole > 32 else "32 threads of its warp"
+        did = f"reaches this {name} without all {team}"
         machine.report("divergent-barrier", line, lanes[0], did)

@@ -4,17 +4,29 @@ The simulator runs threads in step, which hides races: the numbers come out righ
 barrier. So it asks instead whether anything *guarantees* the order of two accesses to one place.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ptxsim.dataflow import Signals
-from ptxsim.detectors.shadow import ATOMIC, KEPT, READ, SWAP, WRITE, Clocks, touch
+from ptxsim.detectors.order import Agent, Order
+from ptxsim.detectors.shadow import ATOMIC, KEPT, READ, SWAP, WRITE, touch
 from ptxsim.findings import Findings
-from ptxsim.geometry import WARP, Geometry
-from ptxsim.memory import Access, Space
+from ptxsim.geometry import Geometry
+from ptxsim.memory import RESERVED, Access, Space
 
 VERBS = {READ: "reads", ATOMIC: "atomically updates", SWAP: "atomically updates", WRITE: "writes"}
 _NO_VALUES = np.empty((0, 0), np.uint8)
 _ALL_USED = np.empty((0, 0), bool)
+
+
+@dataclass(frozen=True)
+class Background:
+    """An access that goes on after its instruction, until it is waited for."""
+
+    means: str  # as in "writes s[3] with cp.async"
+    advice: str  # for whoever comes too early
+    agent: Agent | None = None
 
 
 class _Shadow:
@@ -26,6 +38,9 @@ class _Shadow:
         self.others = np.zeros((3, len(self.writes), KEPT), np.int64)
         self.seen = np.zeros(3, bool)
         self.polled = np.zeros(len(self.writes), bool)
+
+    def pieces(self, access: Access) -> np.ndarray:
+        return (access.places[:, None] >> self.shift) + np.arange(access.width >> self.shift)
 
 
 def _used(access: Access, shadow: _Shadow, needs: np.ndarray) -> np.ndarray:
@@ -43,90 +58,27 @@ def _used(access: Access, shadow: _Shadow, needs: np.ndarray) -> np.ndarray:
 
 class RaceDetector:
     def __init__(
-        self, geometry: Geometry, findings: Findings, pieces: dict[str, int], signals: Signals
+        self,
+        geometry: Geometry,
+        order: Order,
+        findings: Findings,
+        pieces: dict[str, int],
+        signals: Signals,
     ) -> None:
         """`pieces` is the size of the kernel's narrowest access to each space."""
-        self._geometry, self._findings, self._pieces = geometry, findings, pieces
-        self._signals, self.blames_a_read = signals, False
+        self._geometry, self._order, self._findings = geometry, order, findings
+        self._pieces, self._signals, self.blames_a_read = pieces, signals, False
         self._shadows: dict[str, _Shadow] = {}
-        self._lines = [0]  # the source line of each moment so far
-        blocks, lanes = geometry.blocks, geometry.blocks * geometry.padded
+        self._backgrounds: dict[int, Background] = {}  # by time
 
-        def never(size: int) -> np.ndarray:
-            return np.zeros(size, np.int32)
-
-        self._clocks = Clocks(
-            barrier=never(blocks),
-            warp=never(lanes // WARP),
-            met=never(0),
-            released=never(lanes),
-            block_released=never(blocks),
-            acquired=never(lanes),
-            ticket=never(lanes),
-            padded=geometry.padded,
-            first=0,
-        )
-        self._fenced, self._barrier_at_fence = never(lanes), never(lanes)
-
-    def begin_batch(self, first: int, lanes: int) -> None:
-        self._clocks = self._clocks._replace(first=first, met=np.zeros((lanes, WARP), np.int32))
+    def begin_batch(self) -> None:
         self._shadows.pop("shared", None)
-
-    def _tick(self, line: int = 0) -> int:
-        self._lines.append(line)
-        return len(self._lines) - 1
 
     def _shadow(self, space: Space, name: str = "") -> _Shadow:
         name = name or space.name
         if name not in self._shadows:
             self._shadows[name] = _Shadow(space, self._pieces[space.name])
         return self._shadows[name]
-
-    # What orders accesses. Lanes count from the start of the batch.
-
-    def barrier(self, lanes: np.ndarray) -> None:
-        clocks, lanes = self._clocks, lanes + self._clocks.first
-        blocks, now = lanes // clocks.padded, self._tick()
-        # After fences and then a barrier, any one thread's atomic publishes the block's work.
-        fenced = blocks[self._fenced[lanes] > clocks.barrier[blocks]]
-        if len(fenced):
-            self._barrier_at_fence[lanes[np.isin(blocks, fenced)]] = now
-        clocks.barrier[blocks] = now
-        self._share_acquired(lanes, blocks)
-
-    def warp_barrier(self, lanes: np.ndarray, masks: np.ndarray) -> None:
-        clocks, now = self._clocks, self._tick()
-        whole = masks == 0xFFFFFFFF
-        clocks.warp[(lanes[whole] + clocks.first) >> 5] = now
-        for mask in np.unique(masks[~whole]):
-            members = lanes[masks == mask]
-            # Each learns of the others' accesses, and of all that those had learnt.
-            known = np.zeros((len(clocks.met) // WARP, WARP), np.int32)
-            np.maximum.at(known, members >> 5, clocks.met[members])
-            known[:, (int(mask) >> np.arange(WARP)) & 1 == 1] = now
-            clocks.met[members] = known[members >> 5]
-        self._share_acquired(lanes + clocks.first, (lanes + clocks.first) >> 5)
-
-    def _share_acquired(self, lanes: np.ndarray, groups: np.ndarray) -> None:
-        acquired = self._clocks.acquired
-        if acquired[lanes].any():
-            latest = np.zeros(groups[-1] - groups[0] + 1, np.int32)
-            np.maximum.at(latest, groups - groups[0], acquired[lanes])
-            acquired[lanes] = latest[groups - groups[0]]
-
-    def fence(self, lanes: np.ndarray) -> None:
-        lanes = lanes + self._clocks.first
-        self._fenced[lanes] = self._tick()
-        self._barrier_at_fence[lanes] = self._clocks.barrier[lanes // self._clocks.padded]
-
-    def _signal(self, lanes: np.ndarray, now: int) -> None:
-        """An atomic publishes what came before the thread's last fence, and sees others'."""
-        clocks = self._clocks
-        clocks.released[lanes] = self._fenced[lanes]
-        np.maximum.at(clocks.block_released, lanes // clocks.padded, self._barrier_at_fence[lanes])
-        clocks.acquired[lanes] = now
-
-    # The accesses themselves
 
     def _touch(
         self,
@@ -135,92 +87,108 @@ class RaceDetector:
         action: int,
         now: int,
         values: np.ndarray | None,
-        in_flight: bool = False,
-        used: np.ndarray = _ALL_USED,
+        used: np.ndarray,
     ) -> tuple[int, int, int, int]:
         stored = _NO_VALUES if values is None else np.ascontiguousarray(values).view(np.uint8)
-        lanes = access.lanes + self._clocks.first
+        lanes, in_flight = access.lanes + self._order.clocks.first, now in self._backgrounds
         return touch(
             *(action, lanes, access.places, access.width, now, in_flight, stored, used),
             *(access.space.data, shadow.shift, shadow.writes, shadow.others, shadow.seen),
-            self._clocks,
+            self._order.clocks,
         )
 
     def check_volatile_store(self, access: Access, values: np.ndarray) -> None:
         """`volatile` makes a flag, but no atomic: where nobody polls, two such stores race."""
         polled = self._shadow(access.space).polled
-        shadow = self._shadow(access.space, "volatile")
+        shadow, now = self._shadow(access.space, "volatile"), self._order.tick(access.line)
         used = ~polled[access.places >> shadow.shift, None].repeat(access.width, axis=1)
         # Threads that each add 1 store the same value, and all but one of the sums is lost.
         compared = None if access.line in self._signals.updates else values
-        racer, record, *_ = self._touch(
-            shadow, access, WRITE, self._tick(access.line), compared, used=used
-        )
+        racer, record, *_ = self._touch(shadow, access, WRITE, now, compared, used)
         if racer >= 0:
             why = "`volatile` does not make an update atomic, so one of them can be lost"
-            self._report(access, racer, WRITE, record, WRITE, why)
+            self._report(access, racer, WRITE, now, record, WRITE, why)
 
     def check(
         self,
         access: Access,
         action: int,
         values: np.ndarray | None = None,
-        in_flight: bool = False,
+        background: Background | None = None,
         needs: np.ndarray | None = None,
     ) -> None:
         """Call this before a store changes memory. `needs` is as in uses.py."""
-        shadow, now = self._shadow(access.space), self._tick(access.line)
+        order, shadow = self._order, self._shadow(access.space)
+        now = order.tick(access.line, background.agent if background else None)
+        if background:
+            self._backgrounds[now] = background
         if action in (ATOMIC, SWAP):
-            self._signal(access.lanes + self._clocks.first, now)
+            order.signal(access.lanes, now)
             if access.line in self._signals.tickets:
-                self._clocks.ticket[access.lanes + self._clocks.first] = now
+                order.clocks.ticket[access.lanes + order.clocks.first] = now
             if access.line in self._signals.polls:
                 shadow.polled[access.places >> shadow.shift] = True
         used = _ALL_USED if needs is None else _used(access, shadow, needs)
-        racer, record, rival_action, unwritten = self._touch(
-            shadow, access, action, now, values, in_flight, used
-        )
+        racer, record, rival, unwritten = self._touch(shadow, access, action, now, values, used)
         if racer >= 0:
-            self._report(access, racer, action, record, rival_action)
-        if unwritten >= 0 and access.space.name == "shared":
-            self._check_unwritten(access, shadow, unwritten, action)
+            self._report(access, racer, action, now, record, rival)
+        if access.space.name == "shared":
+            if unwritten >= 0:
+                self._check_unwritten(access, shadow, unwritten, action)
+            if background and action == READ and racer < 0:
+                self._check_proxy(access, shadow, now)
 
     def _check_unwritten(self, access: Access, shadow: _Shadow, i: int, action: int) -> None:
         if action == SWAP or shadow.others[SWAP, access.places[i] >> shadow.shift, 0]:
             return  # an exchange gives the place a value
+        if access.buffer(i).name == RESERVED:
+            return  # cooperative groups clear their barriers a bit at a time
         self.blames_a_read |= action == READ
         did = f"{VERBS[action]} {access.describe(i)} in shared memory, which nothing has written"
-        lane = access.lanes[i] + self._clocks.first
+        lane = access.lanes[i] + self._order.clocks.first
         self._findings.add("uninitialized", access.line, lane, did, access.buffer_name(i))
+
+    def _check_proxy(self, access: Access, shadow: _Shadow, now: int) -> None:
+        """Hopper's engines reach shared memory by another path than a thread's stores."""
+        records = shadow.writes[shadow.pieces(access)]
+        writers, times = (records & 0xFFFFFFFF) - 1, records >> 32
+        stale = (records > 0) & ~self._order.is_fenced(access.lanes[:, None], writers, times)
+        if stale.any():
+            i, piece = np.argwhere(stale)[0]
+            why = "The writers need a fence.proxy.async between their stores and the barrier"
+            self._report(access, i, READ, now, records[i, piece], WRITE, why)
 
     def landed(self, access: Access) -> None:
         """A cp.async has been waited for: from now on it is an ordinary write."""
-        shadow, now = self._shadow(access.space), self._tick(access.line)
-        pieces = (access.places[:, None] >> shadow.shift) + np.arange(access.width >> shadow.shift)
-        shadow.writes[pieces] = (now << 32 | (access.lanes + self._clocks.first + 1))[:, None]
+        shadow, now = self._shadow(access.space), self._order.tick(access.line)
+        lanes = access.lanes + self._order.clocks.first
+        shadow.writes[shadow.pieces(access)] = (now << 32 | (lanes + 1))[:, None]
+
+    def _why(self, lane: int, rival: int, one_store: bool) -> str:
+        if rival // self._geometry.padded != lane // self._geometry.padded:
+            return "Blocks run in no set order, and no barrier spans them"
+        if one_store:
+            return "Any one of their values may be the one that stays"
+        if rival >> 5 == lane >> 5:
+            return "Even within a warp, that takes a __syncwarp() or __syncthreads() between them"
+        barrier = "barrier that joins the two" if self._order.vector_clocks else "__syncthreads()"
+        return f"No {barrier} lies between them"
 
     def _report(
-        self, access: Access, i: int, action: int, record: int, rival_action: int, why: str = ""
+        self, access: Access, i: int, action: int, now: int, record: int, other: int, why: str = ""
     ) -> None:
-        self.blames_a_read |= READ in (action, rival_action)
-        lane, padded = access.lanes[i] + self._clocks.first, self._clocks.padded
-        rival, other_line = (abs(record) & 0xFFFFFFFF) - 1, self._lines[abs(record) >> 32]
-        verb = VERBS[rival_action]
-        if record < 0:
-            verb, why = "copies to with cp.async", "That copy has not been waited for"
-        elif why:
-            pass
-        elif rival // padded != lane // padded:
-            why = "Blocks run in no set order, and no barrier spans them"
-        elif rival_action == action == WRITE and other_line == access.line:
-            why = "Any one of their values may be the one that stays"
-        elif rival >> 5 == lane >> 5:
-            why = "Even within a warp, that takes a __syncwarp() or __syncthreads() between them"
-        else:
-            why = "No __syncthreads() lies between them"
+        lane = access.lanes[i] + self._order.clocks.first
+        rival, then = (abs(record) & 0xFFFFFFFF) - 1, abs(record) >> 32
+        other_line, padded = self._order.lines[then], self._geometry.padded
+        mine, theirs = self._backgrounds.get(now), self._backgrounds.get(then)
+        self.blames_a_read |= (action == READ and not mine) or (other == READ and not theirs)
+        if theirs and rival // padded == lane // padded:
+            why = theirs.advice
+        one_store = other == action == WRITE and other_line == access.line
+        means, other_means = (f" with {side.means}" if side else "" for side in (mine, theirs))
         did = (
-            f"{VERBS[action]} {access.describe(i)} in {access.space.name} memory, which "
-            f"{self._geometry.describe(rival)} {verb} at line {other_line}. "
-            f"Nothing fixes their order. {why}"
+            f"{VERBS[action]} {access.describe(i)} in {access.space.name} memory{means}, which "
+            f"{self._geometry.describe(rival)} {VERBS[other]}{other_means} at line {other_line}. "
+            f"Nothing fixes their order. {why or self._why(lane, rival, one_store)}"
         )
         self._findings.add("race", access.line, lane, did, access.buffer_name(i), other_line)

@@ -1,7 +1,7 @@
 """The race detector's inner loop: who last touched each piece of memory, and was it in order?
 
 A *record* is an access: its time in the high 32 bits, its lane plus one in the low. Zero is no
-access, and a negative record is a cp.async that is still in flight.
+access, and a negative record is an access in the background, such as a cp.async.
 
 Each piece of memory keeps its last write, and four each of its reads, its atomics and its swaps:
 the latest, and an earlier one from another thread, another warp and another block. Whoever writes
@@ -22,29 +22,36 @@ class Clocks(NamedTuple):
 
     barrier: np.ndarray  # by block: its last __syncthreads
     warp: np.ndarray  # by warp: its last __syncwarp of all 32 threads
-    met: np.ndarray  # by lane of the batch, and lane of its warp: their last partial __syncwarp
+    known: np.ndarray  # by lane of the batch, and each of the `span` around it: see order.py
+    agent: np.ndarray  # by time: the column of `known` that says when that access has ended, or 0
     released: np.ndarray  # by lane: the last fence that it has followed with an atomic
     block_released: np.ndarray  # by block: the last barrier that came before such a fence
     acquired: np.ndarray  # by lane: the last atomic that it, or one it has waited for, executed
     ticket: np.ndarray  # by lane: the last atomic whose result it looks at
     padded: int
+    span: int  # a warp, or with vector clocks the block
     first: int  # the batch's first lane
 
 
 @numba.njit(cache=True, inline="always")
 def _ordered(record: int, lane: int, block: int, clocks: Clocks) -> bool:
     """Whether the recorded access is certain to happen before what this lane does now."""
-    if record <= 0:
-        return record == 0
-    time, other = record >> 32, (record & 0xFFFFFFFF) - 1
-    if other == lane:
+    if record == 0:
         return True
-    if 0 <= other - block * clocks.padded < clocks.padded:
-        if time < clocks.barrier[block]:
+    time, other = abs(record) >> 32, (abs(record) & 0xFFFFFFFF) - 1
+    thread = other - block * clocks.padded
+    if record < 0:
+        column = clocks.agent[time] if time < len(clocks.agent) else 0
+        if column == 0 or 0 <= thread < clocks.padded:
+            return column > 0 and time < clocks.known[lane - clocks.first, column]
+    elif 0 <= thread < clocks.padded:
+        if other == lane or time < clocks.barrier[block]:
             return True
-        if other >> 5 == lane >> 5 and (
-            time < clocks.warp[lane >> 5] or time < clocks.met[lane - clocks.first, other & 31]
-        ):
+        same_warp = other >> 5 == lane >> 5
+        if same_warp and time < clocks.warp[lane >> 5]:
+            return True
+        in_span = same_warp or clocks.span > 32
+        if in_span and time < clocks.known[lane - clocks.first, thread % clocks.span]:
             return True
     released = max(clocks.released[other], clocks.block_released[other // clocks.padded])
     return time < released and time < clocks.acquired[lane]
@@ -99,7 +106,7 @@ def touch(
         if lane >= block_end:
             block = lane // clocks.padded
             block_end = (block + 1) * clocks.padded
-        record = now << 32 | (lane + 1)
+        record = (now << 32 | (lane + 1)) * (-1 if in_flight else 1)
         for piece in range(place >> shift, ((place + width - 1) >> shift) + 1):
             if len(used) and not used[i, (piece << shift) - place]:
                 continue
@@ -120,13 +127,13 @@ def touch(
                             racer, rival, rival_action = i, others[kind, piece, slot], kind
                             break
             if action == WRITE:
-                writes[piece] = -record if in_flight else record
+                writes[piece] = record
                 continue
             if last == 0 and unwritten < 0:
                 unwritten = i
             latest = others[action, piece, 0]
-            other = (latest & 0xFFFFFFFF) - 1
-            if latest != 0 and other != lane:
+            other = (abs(latest) & 0xFFFFFFFF) - 1
+            if latest != 0 and (other != lane or (latest < 0) != in_flight):
                 same_block = block_end - clocks.padded <= other < block_end
                 distance = 1 if other >> 5 == lane >> 5 else 2 if same_block else 3
                 others[action, piece, distance] = latest

@@ -3,21 +3,28 @@
 from ptxsim.flow import JUMPS
 from ptxsim.instructions import (
     atomics,
+    barriers,
     bitwise,
     calls,
     compare,
     convert,
+    copies,
     floating,
     integer,
     tensor,
     transfer,
     warp,
+    warpgroup,
+    wmma,
 )
-from ptxsim.instructions.decoder import Collective, Op, Run
+from ptxsim.instructions.decoder import Collective, Op, Run, Wait
 
 _DECODERS = {
     name: decoder
-    for module in (integer, bitwise, compare, convert, transfer, atomics, warp, tensor, calls)
+    for module in (
+        *(integer, bitwise, compare, convert, transfer, copies, atomics, barriers, warp),
+        *(tensor, wmma, warpgroup, calls),
+    )
     for name, decoder in module.DECODERS.items()
 }
 
@@ -28,7 +35,7 @@ ARITHMETIC = frozenset(
 SUPPORTED = frozenset({*_DECODERS, *floating.DECODERS, *JUMPS})
 
 
-def decode(op: Op) -> Run | Collective:
+def decode(op: Op) -> Run | Collective | Wait:
     """A function that executes the instruction. Jumps are the scheduler's."""
     decoder = floating.DECODERS.get(op.name) if op.is_floating else None
     decoder = decoder or _DECODERS.get(op.name) or op.refuse()

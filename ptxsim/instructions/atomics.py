@@ -66,7 +66,7 @@ def atomic(op: Op) -> Run:
 
     def run(machine: Machine, lanes: Lanes) -> None:
         if ordering in ("release", "acq_rel"):
-            machine.launch.races.fence(lanes)
+            machine.launch.order.fence(lanes)
         operands = [spread(read(machine, lanes), lanes).reshape(-1, count) for read in readers]
         found = read_all([], lanes, DTYPES[type], count)
         for access in machine.resolve(

@@ -8,7 +8,6 @@ import numpy as np
 from ptxsim.compiler.libm import FUNCTIONS
 from ptxsim.datatypes import DTYPES
 from ptxsim.errors import Unsupported
-from ptxsim.findings import Stop
 from ptxsim.inliner import call_parts
 from ptxsim.instructions.decoder import Lanes, Op, Run
 from ptxsim.instructions.rounding import flush
@@ -102,8 +101,7 @@ def _failed_assert(op: Op, arguments: list[str]) -> Run:
 
     def run(machine: Machine, lanes: Lanes) -> None:
         text = _string(machine, lanes[0], condition(machine, lanes)[0])
-        machine.report("assert", op.line, lanes[0], f"failed assert({text})")
-        raise Stop
+        machine.stop("assert", op.line, lanes[0], f"failed assert({text})")
 
     return run
 
@@ -141,8 +139,7 @@ def call(op: Op) -> Run:
 
 def trap(op: Op) -> Run:
     def run(machine: Machine, lanes: Lanes) -> None:
-        machine.report("assert", op.line, lanes[0], "executed a trap")
-        raise Stop
+        machine.stop("assert", op.line, lanes[0], "executed a trap")
 
     return run
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+import ml_dtypes
 import numpy as np
 
-from ptxsim.datatypes import BITS, DTYPES, FLOATS, INTEGERS, PAIRS, bits, size_of
+from ptxsim.datatypes import BITS, DTYPES, FLOATS, FP8, INTEGERS, PAIRS, bits, size_of
 from ptxsim.instructions.decoder import Lanes, Op, Run, spread
 from ptxsim.instructions.floating import Function, finisher
 from ptxsim.instructions.rounding import MODES, exact_sum, flush, narrow
@@ -94,7 +95,29 @@ def _to_tf32(x: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(x), (bits(x) + 0x1000) & 0xFFFFE000, bits(x))
 
 
+def _convert_fp8(op: Op, narrows: bool) -> Run:
+    """Two numbers at a time. One that is too large gives the largest, and never infinity."""
+    dtype, finish = FP8[op.need("e4m3x2", "e5m2x2")[:4]], finisher(op)
+    op.need("rn")
+    if not narrows:
+        wide = op.need("f16x2")
+        return op.elementwise(
+            lambda x: finish(x.view(dtype).astype("f2")).reshape(-1, 2), wide, "b16"
+        )
+    op.need("satfinite")
+    source, largest = op.need("f32", "f16x2"), float(ml_dtypes.finfo(dtype).max)
+
+    def function(*values: np.ndarray) -> np.ndarray:
+        pairs = np.column_stack(np.broadcast_arrays(*values[::-1])).astype(np.float32)
+        narrow = bits(finish(pairs).clip(-largest, largest).astype(dtype))
+        return np.where(np.isnan(pairs), np.uint8(0x7F), narrow).view(np.uint16)[:, 0]
+
+    return op.elementwise(function, "b16", *[source] * (2 if source == "f32" else 1))
+
+
 def convert(op: Op) -> Run:
+    if eight := [modifier for modifier in op.modifiers if modifier[:4] in FP8]:
+        return _convert_fp8(op, narrows=eight[0] != op.modifiers[-1])
     if op.take("tf32"):
         op.need("rna")
         return op.elementwise(_to_tf32, "b32", op.need("f32"))
@@ -114,7 +137,7 @@ def convert(op: Op) -> Run:
 
 
 def take_space(op: Op) -> str:
-    space = op.take(*SPACES, "shared::cta", "param::entry") or "generic"
+    space = op.take(*SPACES, "shared::cta", "shared::cluster", "param::entry") or "generic"
     return space.partition("::")[0]
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from ptxsim.datatypes import BITS, DTYPES, INTEGERS, PAIRS, bits, is_float, size_of
 from ptxsim.errors import Unsupported
+from ptxsim.gates import Gate
+from ptxsim.geometry import WARP
 from ptxsim.instructions.special import special_register
 from ptxsim.machine import Machine
 from ptxsim.memory import POISON, SPACES, TAG_SHIFT, Place
@@ -28,7 +30,26 @@ class Collective:
     inputs: list[Reader]
     outputs: list[Writer]
     mask: Reader | None = None  # which threads of the warp; None for the whole block
-    whole_warp: bool = False  # none of the 32 may have left the kernel
+    whole: int = 0  # it takes a whole warp or warpgroup, of which none may have left the kernel
+
+    def group_of(self, machine: Machine, lanes: Lanes) -> np.ndarray:
+        """For each lane, the first of the block, warpgroup or warp that it executes this with."""
+        padded = machine.geometry.padded
+        return lanes - lanes % padded % (max(self.whole, WARP) if self.mask else padded)
+
+
+class Waiter(NamedTuple):
+    gate: Gate
+    lanes: Lanes
+    parity: int = 0
+
+
+@dataclass(frozen=True)
+class Wait:
+    """An instruction that holds threads at a gate. With an `answer`, it may also say "not yet"."""
+
+    begin: Callable[[Machine, Lanes], list[Waiter]]
+    answer: Writer | None = None
 
 
 def _storage(register: Register) -> np.dtype:
@@ -75,9 +96,17 @@ class Op:
         self.operands = instruction.operands
         self._symbols = symbols
         self.access: tuple[str, int] | None = None  # the space and width of a memory instruction
+        self.weight = 1  # how many plain ones of those it takes as long as
+        self.needs_vector_clocks = False  # see detectors/order.py
 
     def refuse(self, why: str = "") -> NoReturn:
         raise Unsupported(f"`{self.instruction.opcode}`{why}", self.line)
+
+    def constant(self, index: int) -> int:
+        operand = self.operands[index] if index < len(self.operands) else None
+        if not isinstance(operand, Number):
+            self.refuse(f" without a constant as operand {index + 1}")
+        return int(operand.value)
 
     def take(self, *choices: str) -> str | None:
         """Removes and returns the first modifier that is one of these."""
@@ -101,6 +130,8 @@ class Op:
             constant = _constant(operand, type)
             return lambda machine, lanes: constant
         if isinstance(operand, Register) and operand.type == "special":
+            if operand.name in self._symbols:  # it holds the address of memory that the driver adds
+                return self.reader(Symbol(operand.name), type)
             special = special_register(operand.name, self.line)
             return lambda machine, lanes: _as_type(special(machine, lanes), type)
         if isinstance(operand, Register):

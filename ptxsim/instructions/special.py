@@ -34,6 +34,7 @@ _REGISTERS: dict[str, Special] = {
     "%lanemask_gt": lambda m, i: -(2 << (i & 31)),
     "%lanemask_ge": lambda m, i: -(1 << (i & 31)),
     "%dynamic_smem_size": lambda m, i: m.launch.shared[0].size,
+    "%globaltimer": lambda m, i: next(m.timer),  # libraries read it to slow a waiting loop down
 }
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ptxsim.datatypes import DTYPES, bits
-from ptxsim.detectors.shadow import READ
+from ptxsim.datatypes import DTYPES, FP8, bits
+from ptxsim.detectors.shadow import READ, WRITE
 from ptxsim.geometry import WARP
 from ptxsim.instructions.convert import take_space
 from ptxsim.instructions.decoder import Collective, Lanes, Op, Reader
@@ -18,13 +18,20 @@ from ptxsim.machine import Machine
 from ptxsim.ptx import Number, items_of
 
 
-def _of_whole_warp(
-    op: Op, compute: Callable[..., list[np.ndarray]], inputs: list[Reader]
+def numbers_in(raw: np.ndarray, type: str) -> np.ndarray:
+    """The bits as numbers of a tensor core's type, in float64."""
+    if type == "tf32":
+        return (raw.view(np.uint32) & 0xFFFFE000).view(np.float32).astype(np.float64)
+    return raw.view((DTYPES | FP8)[type]).astype(np.float64)
+
+
+def of_whole_warp(
+    op: Op, compute: Callable[..., list[np.ndarray]], inputs: list[Reader], writes: bool = True
 ) -> Collective:
     op.need("sync")
     op.need("aligned")
-    outputs = [op.writer(operand, "b32") for operand in items_of(op.operands[0])]
-    return Collective(compute, inputs, outputs, op.reader(Number(-1), "b32"), whole_warp=True)
+    outputs = [op.writer(operand, "b32") for operand in items_of(op.operands[0]) if writes]
+    return Collective(compute, inputs, outputs, op.reader(Number(-1), "b32"), WARP)
 
 
 def load_matrix(op: Op) -> Collective:
@@ -45,15 +52,32 @@ def load_matrix(op: Op) -> Collective:
             np.ascontiguousarray(loaded[:, i]).reshape(-1).view(np.uint32) for i in range(tiles)
         ]
 
-    return _of_whole_warp(op, compute, [op.address(op.operands[1], space)])
+    return of_whole_warp(op, compute, [op.address(op.operands[1], space)])
+
+
+def store_matrix(op: Op) -> Collective:
+    """The reverse of load_matrix."""
+    op.need("m8n8")
+    op.need("b16")
+    tiles, transposed, space = int(op.need("x1", "x2", "x4")[1]), op.take("trans"), take_space(op)
+    op.access = space, 16
+
+    def compute(machine: Machine, lanes: Lanes, *inputs: np.ndarray) -> list[np.ndarray]:
+        giving, (addresses, *registers) = lanes & 31 < 8 * tiles, inputs
+        held = np.stack([tile.view(np.uint16).reshape(-1, 8, 8) for tile in registers], axis=1)
+        rows = (held.swapaxes(2, 3) if transposed else held).copy().reshape(-1, 8)
+        for access in machine.resolve(space, lanes[giving], addresses[giving], 16, op.line, WRITE):
+            machine.observe(access, WRITE, rows[access.chosen], pairs=False)
+            access.space.write(access.places, rows[access.chosen])
+        return []
+
+    registers = [op.reader(register, "b32") for register in items_of(op.operands[1])]
+    return of_whole_warp(op, compute, [op.address(op.operands[0], space), *registers], writes=False)
 
 
 def _tile(register: np.ndarray, type: str) -> np.ndarray:
     """(warps, 8, columns) in float64."""
-    numbers = (
-        (register & 0xFFFFE000).view(np.float32) if type == "tf32" else register.view(DTYPES[type])
-    )
-    return numbers.astype(np.float64).reshape(len(register) // WARP, 8, -1)
+    return numbers_in(register, type).reshape(len(register) // WARP, 8, -1)
 
 
 def multiply_matrices(op: Op) -> Collective:
@@ -82,10 +106,11 @@ def multiply_matrices(op: Op) -> Collective:
         return list(bits(np.ascontiguousarray(d)).view(np.uint32).T)
 
     inputs = [op.reader(operand, "b32") for group in groups[1:] for operand in group]
-    return _of_whole_warp(op, compute, inputs)
+    return of_whole_warp(op, compute, inputs)
 
 
 DECODERS: dict[str, Callable[[Op], Collective]] = {
     "ldmatrix": load_matrix,
+    "stmatrix": store_matrix,
     "mma": multiply_matrices,
 }

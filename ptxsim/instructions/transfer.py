@@ -1,7 +1,6 @@
-"""Loads, stores and asynchronous copies."""
+"""Loads, stores and fences."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +8,9 @@ from ptxsim.datatypes import DTYPES, is_float, size_of
 from ptxsim.detectors.shadow import READ, SWAP, WRITE
 from ptxsim.instructions.convert import take_space
 from ptxsim.instructions.decoder import Lanes, Op, Run, spread
-from ptxsim.machine import Copy, Machine
+from ptxsim.machine import Machine
 from ptxsim.memory import POISON, Access
-from ptxsim.ptx import Number, items_of
+from ptxsim.ptx import items_of
 
 # These change a GPU's speed, and never its results.
 _CACHE_HINTS = {
@@ -83,7 +82,7 @@ def store(op: Op) -> Run:
 
     def run(machine: Machine, lanes: Lanes) -> None:
         if ordering == "release":
-            machine.launch.races.fence(lanes)
+            machine.launch.order.fence(lanes)
         values = np.stack([spread(read(machine, lanes), lanes) for read in readers], axis=1)
         for access in machine.resolve(space, lanes, address(machine, lanes), width, op.line, WRITE):
             action = SWAP if _is_signal(ordering, access) else WRITE
@@ -95,99 +94,33 @@ def store(op: Op) -> Run:
     return run
 
 
-def _issue_copy(op: Op) -> Run:
-    target_space, source_space = take_space(op), take_space(op)
-    size = op.operands[2]
-    if (target_space, source_space) != ("shared", "global") or not isinstance(size, Number):
-        op.refuse()
-    skip_hints(op)
-    width = int(size.value)
-    op.access = "generic", width
-    target, source = op.address(op.operands[0], "shared"), op.address(op.operands[1], "global")
-    last = op.operands[3] if len(op.operands) > 3 else size
-    is_flag = getattr(last, "type", "") == "pred"  # "ignore the source"
-    read_last = op.reader(last, "pred" if is_flag else "u32")
-
-    def run(machine: Machine, lanes: Lanes) -> None:
-        given = spread(read_last(machine, lanes), lanes).astype(np.int64)
-        valid = width * (1 - given) if is_flag else np.minimum(given, width)  # the rest is zeros
-        values, some = np.zeros((len(lanes), width), np.uint8), np.flatnonzero(valid)
-        addresses = source(machine, lanes)[some]
-        reads = machine.resolve("global", lanes[some], addresses, width, op.line, READ, valid[some])
-        for access in reads:
-            machine.observe(access, READ)
-        values[some] = read_all(reads, some, values.dtype, width)
-        values[np.arange(width) >= valid[:, None]] = 0
-        for access in machine.resolve(
-            "shared", lanes, target(machine, lanes), width, op.line, WRITE
-        ):
-            machine.observe(access, WRITE, in_flight=True, pairs=False)
-            machine.copies.append(
-                Copy(access, values[access.chosen], machine.committed[access.lanes])
-            )
-
-    return run
-
-
-def _part(copy: Copy, which: np.ndarray) -> Copy:
-    whole = copy.target
-    access = replace(
-        whole,
-        lanes=whole.lanes[which],
-        addresses=whole.addresses[which],
-        places=whole.places[which],
-    )
-    return Copy(access, copy.values[which], copy.group[which])
-
-
-def _wait(machine: Machine, lanes: Lanes, newest_groups_left: int) -> None:
-    due_before = np.zeros(machine.size, np.int64)
-    due_before[lanes] = machine.committed[lanes] - newest_groups_left
-    copies, machine.copies = machine.copies, []
-    for copy in copies:
-        due = copy.group < due_before[copy.target.lanes]
-        if due.any():
-            landing = _part(copy, due)
-            landing.target.space.write(landing.target.places, landing.values)
-            machine.launch.races.landed(landing.target)
-        if not due.all():
-            machine.copies.append(_part(copy, ~due))
-
-
-def copy_async(op: Op) -> Run:
-    op.need("async")
-    step = op.take("commit_group", "wait_group", "wait_all")
-    if step is None:
-        return _issue_copy(op)
-    left = int(op.operands[0].value) if op.operands and isinstance(op.operands[0], Number) else 0
-
-    def run(machine: Machine, lanes: Lanes) -> None:
-        if step != "wait_group":
-            machine.committed[lanes] += 1
-        if step != "commit_group":
-            _wait(machine, lanes, left)
-
-    return run
-
-
 def prefetch(op: Op) -> Run:
     take_space(op)
-    op.take("L1", "L2")
+    op.take("L1", "L2", "tensormap")
     skip_hints(op)
     return lambda machine, lanes: None
 
 
 def fence(op: Op) -> Run:
+    if op.take("proxy"):
+        op.need("async")
+        op.needs_vector_clocks = True
+        if take_space(op) == "global":
+            return lambda machine, lanes: None
+        return lambda machine, lanes: machine.launch.order.proxy_fence(lanes)
+    if op.take("mbarrier_init"):  # for the other blocks of a cluster, and here there are none
+        op.need("release")
+        op.need("cluster")
+        return lambda machine, lanes: None
     op.take("sc", "acq_rel")
     op.need("cta", "gl", "gpu", "sys")
-    return lambda machine, lanes: machine.launch.races.fence(lanes)
+    return lambda machine, lanes: machine.launch.order.fence(lanes)
 
 
 DECODERS: dict[str, Callable[[Op], Run]] = {
     "ld": load,
     "ldu": load,
     "st": store,
-    "cp": copy_async,
     "prefetch": prefetch,
     "membar": fence,
     "fence": fence,

@@ -1,4 +1,4 @@
-"""Barriers, shuffles and votes: the instructions in which threads meet."""
+"""Shuffles and votes: the instructions in which a warp's threads exchange values."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import numpy as np
 from ptxsim.geometry import WARP
 from ptxsim.instructions.decoder import Collective, Lanes, Op, Run
 from ptxsim.machine import Machine
-from ptxsim.ptx import Number, items_of
+from ptxsim.ptx import items_of
 
 _POISON = 0xFFFFFFFF
 _BIT = np.uint32(1) << np.arange(WARP, dtype=np.uint32)
@@ -30,42 +30,13 @@ def _neighbours(
     return everyone.reshape(-1, WARP)[lanes >> 5], members[:, None] & _BIT != 0
 
 
-def _warp_barrier(machine: Machine, lanes: Lanes, masks: np.ndarray) -> list[np.ndarray]:
-    machine.launch.races.warp_barrier(lanes, masks)
-    return []
-
-
-def barrier(op: Op) -> Collective:
-    if op.take("warp"):
-        op.need("sync")
-        mask = op.reader(op.operands[0], "b32")
-        return Collective(_warp_barrier, [mask], [], mask)
-    op.take("cta")
-    op.take("aligned")
-    reduce = op.need("popc", "and", "or") if op.need("sync", "red") == "red" else None
-    if len(op.operands) != (3 if reduce else 1) or op.operands[1 if reduce else 0] != Number(0):
-        op.refuse(" as a named barrier, or for part of a block")
-
-    def compute(machine: Machine, lanes: Lanes, *votes: np.ndarray) -> list[np.ndarray]:
-        machine.launch.races.barrier(lanes)
-        if not reduce:
-            return []
-        blocks = lanes // machine.geometry.padded
-        ayes = np.bincount(blocks, votes[0])[blocks]
-        return [{"popc": ayes, "or": ayes > 0, "and": ayes == np.bincount(blocks)[blocks]}[reduce]]
-
-    if not reduce:
-        return Collective(compute, [], [])
-    result = op.writer(op.operands[0], op.need("u32", "pred"))
-    return Collective(compute, [op.reader(op.operands[2], "pred")], [result])
-
-
 def shuffle(op: Op) -> Collective:
     op.need("sync")
     mode, type = op.need("up", "down", "bfly", "idx"), op.need("b32")
 
     def compute(machine: Machine, lanes: Lanes, *inputs: np.ndarray) -> list[np.ndarray]:
         values, distance, limits, masks = inputs
+        machine.launch.order.share_acquired(lanes, WARP)  # the value may be a ticket
         me, distance = lanes & 31, (distance & 31).astype(np.int64)
         segment = (limits >> 8 & 31).astype(np.int64)  # the bits that a shuffle's `width` fixes
         edge = (me & segment) | (limits & 31 & ~segment)
@@ -147,6 +118,18 @@ def reduce_warp(op: Op) -> Collective:
     return _across_warp(op, function, type, type)
 
 
+def elect(op: Op) -> Collective:
+    op.need("sync")
+
+    def compute(machine: Machine, lanes: Lanes, masks: np.ndarray) -> list[np.ndarray]:
+        first = _neighbours(machine, lanes, masks, masks)[1].argmax(axis=1)
+        return [first, first == lanes & 31]
+
+    mask = op.reader(op.operands[1], "b32")
+    targets = zip(items_of(op.operands[0]), ("b32", "pred"), strict=True)
+    return Collective(compute, [mask], [op.writer(*target) for target in targets], mask)
+
+
 def active_mask(op: Op) -> Run:
     write = op.writer(op.operands[0], op.need("b32"))
     return lambda machine, lanes: write(machine, lanes, ballot(machine, lanes)[lanes >> 5])
@@ -158,8 +141,7 @@ def sleep(op: Op) -> Run:
 
 
 DECODERS: dict[str, Callable[[Op], Run | Collective]] = {
-    "bar": barrier,
-    "barrier": barrier,
+    "elect": elect,
     "shfl": shuffle,
     "vote": vote,
     "match": match,

@@ -6,3 +6,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;

@@ -1,0 +1,150 @@
+"""What a source's outline shows without compiling it: its host code, and its wrappers of PTX."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+_COMMON_HEADERS = Path(__file__).parent / "include" / "common"
+_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_STRING = r"""R"\(.*?\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
+_DIRECTIVE = r"^[ \t]*#(?:\\\r?\n|[^\n])*"
+_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\r?\n|[^\n])*)", re.MULTILINE)
+_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<(.+?)>", re.MULTILINE)
+_DEVICE_HEADER = re.compile(
+    r"cuda[_/](?!runtime|profiler|gl_)|cub/|cooperative_groups|mma\.h|math_constants|cuComplex"
+    r"|curand_kernel|cutlass/|cute/"
+)
+_ON_DEVICE = re.compile(r"\b__(global|device|constant)__\b")
+_HOPPER = r"wgmma\.|setmaxnreg\.|cp\.async\.bulk|fence\.proxy|stmatrix\.|elect\.sync"
+
+
+def _blank(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)
+
+
+def _without(source: str, *patterns: str) -> str:
+    """With spaces for comments and for these, so that everything else keeps its place."""
+
+    def replace(match: re.Match[str]) -> str:
+        return match[0] if match["string"] and _STRING not in patterns else _blank(match[0])
+
+    others = [pattern for pattern in patterns if pattern != _STRING]
+    either = "|".join([f"(?P<string>{_STRING})", _COMMENT, *others])
+    return re.sub(either, replace, source, flags=re.DOTALL | re.MULTILINE)
+
+
+def _closing(code: str, opening: int) -> int:
+    """The position after the brace that closes the one at `opening`."""
+    depth = 0
+    for brace in re.compile("[{}]").finditer(code, opening):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.end()
+    return len(code)
+
+
+def is_for_hopper(source: str) -> bool:
+    signs = rf"{_HOPPER}|CUtensorMap|expect_tx|try_wait|e4m3|e5m2|cuda_fp8"
+    return bool(re.search(signs, source) and re.search(signs, _without(source)))
+
+
+def wrappers(source: str) -> list[tuple[int, int]]:
+    """Where the functions are that only give a name to one of Hopper's or a barrier's instructions.
+    A bug is better shown at their call."""
+    sign = re.compile(rf'"[^"\n]*({_HOPPER}|mbarrier\.|\bbar(rier)?\.(sync|arrive))')
+    if not sign.search(source):
+        return []
+    code, found = _without(source, _STRING, _DIRECTIVE), []
+    for head in re.finditer(r"\b__device__\b[^;{}]*\)[\w\s]*\{", code):
+        start, end = head.start(), _closing(code, head.end() - 1)
+        statements = len(re.findall(r"\basm\b", code[start:end]))
+        steers = re.search(r"\b(for|if)\s*\(", code[start:end])
+        if sign.search(source, start, end) and (statements == 1 or not steers):
+            found.append((start, end))
+    return found
+
+
+def wrapper_lines(source: str) -> set[int]:
+    spans = [[source.count("\n", 0, at) + 1 for at in span] for span in wrappers(source)]
+    return {line for first, last in spans for line in range(first, last + 1)}
+
+
+@dataclass(frozen=True)
+class _Declaration:
+    start: int
+    text: str
+    head: str  # up to its body or its value, without template parameters and attributes
+
+    @property
+    def is_function(self) -> bool:
+        return "(" in self.head and not re.match(r"\s*(typedef|using)\b", self.head)
+
+    @property
+    def names(self) -> set[str]:
+        """Those that it may declare."""
+        if self.is_function:
+            return set(re.findall(r"(\w+)\s*(?:<[^()]*>\s*)?\(", self.head)[:1])
+        outer = self.text if "enum" in self.head else re.sub(r"\{.*\}", "{", self.text, flags=re.S)
+        return set(re.findall(r"\b([A-Za-z_]\w*)\s*(?:[=;,{}[)]|:(?!:))", outer))
+
+    @property
+    def is_for_host(self) -> bool:
+        signs = r"<<<|\b__host__\b|\bmain\s*\(|\bostream\b|using\s+namespace\s+(std::|thrust|at\b)"
+        return not _ON_DEVICE.search(self.text) and bool(re.search(signs, self.text))
+
+
+def _declarations(code: str) -> Iterator[_Declaration]:
+    """Those at the top level, or in a namespace."""
+    start = position = 0
+    while mark := re.compile("[;{}]").search(code, position):
+        head = re.sub(r"\btemplate\s*<(?:[^<>]|<[^<>]*>)*>", "", code[start : mark.start()])
+        head = re.sub(r"\b(alignas|__align__|__attribute__)\s*\((?:[^()]|\(.*?\))*\)", "", head)
+        head, position = re.split(r"[={]", head)[0], mark.end()
+        if mark[0] == "}" or (mark[0] == "{" and re.search(r"\bnamespace\b|\bextern\s*$", head)):
+            start = position
+            continue
+        position = _closing(code, mark.start()) if mark[0] == "{" else position
+        if mark[0] == ";" or "(" in head:
+            yield _Declaration(start, code[start:position], head)
+            start = position
+
+
+def _include(match: re.Match[str]) -> str:
+    if _DEVICE_HEADER.match(match[1]) or (_COMMON_HEADERS / match[1]).is_file():
+        return match[0]
+    return f"#include <{'cuda_bf16.h' if match[1].startswith('cublas') else 'ptxsim_std.h'}>"
+
+
+def device_code(source: str) -> str:
+    """The source, line for line, less the headers and declarations that only its host code uses."""
+    code = _without(source, _STRING, _DIRECTIVE)
+    macros = _DEFINE.findall(_without(source, _STRING))
+    unused = list(_declarations(code))
+    makes_kernels = {name for name, body in macros if _ON_DEVICE.search(body)}
+    needed = ""
+    while True:
+        words, called = (set(re.findall(rf"(\w+){end}", needed)) for end in ("", r"\s*[(<]"))
+        found = [
+            item
+            for item in unused
+            if not item.is_for_host
+            and (
+                _ON_DEVICE.search(item.text)
+                or re.search(r"\b(namespace|operator)\b", item.head)
+                or makes_kernels & set(re.findall(r"\w+", item.text))
+                or item.names & (called if item.is_function else words)
+            )
+        ]
+        bodies = [body for name, body in macros if name in words]
+        if not found and not bodies:
+            break
+        needed += " ".join(["", *(item.text for item in found), *bodies])
+        unused = [item for item in unused if item not in found]
+        macros = [(name, body) for name, body in macros if name not in words]
+    kept = list(source)
+    for item in unused:  # the directives inside it stay
+        span = slice(item.start, item.start + len(item.text))
+        pieces = re.split(f"({_DIRECTIVE})", _without(source[span]), flags=re.MULTILINE)
+        kept[span] = "".join(piece if i % 2 else _blank(piece) for i, piece in enumerate(pieces))
+    return _INCLUDE.sub(_include, "".join(kept))
