@@ -2,7 +2,7 @@
 
     python benchmarks/ptxsim_hardware.py [--record]
 
-It needs CuPy, and compute-sanitizer and ncu on the PATH. --record keeps what the GPU did, for
+It needs a Hopper GPU, CuPy, and compute-sanitizer and ncu on the PATH. --record keeps what the GPU did, for
 tests/ptxsim/test_hardware.py. The exit status is 1 if ptxsim differs.
 """
 
@@ -22,6 +22,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # the corpus lives with the tests
 
 from ptxsim.compiler import clang, nvrtc_options
+from ptxsim.compiler.outline import device_code, is_for_hopper
 from tests.ptxsim.corpus import BUGS, CORRECT, EVERY_CASE, PATTERNS, TWINS, comparison
 from tests.ptxsim.corpus.case import COMPILERS, Case
 from tests.ptxsim.corpus.recording import Recording, output_bytes
@@ -52,15 +53,26 @@ def launch(case: Case) -> list[Any]:
     import cupy
 
     cupy.cuda.set_allocator(None)  # a pool would hide the ends of buffers from memcheck
-    options = (*nvrtc_options(), "-lineinfo")
-    module = cupy.RawModule(code=case.source, options=options, name_expressions=[case.kernel])
+    module = cupy.RawModule(
+        code=device_code(case.source) if "main(" in case.source else case.source,
+        options=(*nvrtc_options(), "-lineinfo", *["-arch=sm_90a"] * is_for_hopper(case.source)),
+        name_expressions=[case.kernel],
+        enable_cooperative_groups="this_grid" in case.source,
+    )
     kernel = module.get_function(case.kernel)
+    if case.shared_mem:
+        kernel.max_dynamic_shared_size_bytes = case.shared_mem
     for name, values in case.variables.items():
         cupy.ndarray(values.shape, values.dtype, module.get_global(name)).set(values)
-    args = [cupy.asarray(arg) if isinstance(arg, np.ndarray) else arg for arg in case.args]
-    kernel(case.grid, case.block, tuple(args), shared_mem=case.shared_mem)
+    args = [  # as integers, since CuPy has no fp8
+        cupy.asarray(arg.view(f"u{arg.itemsize}")) if isinstance(arg, np.ndarray) else arg
+        for arg in case.args
+    ]
+    passed = tuple(getattr(arg, "encoded", arg) for arg in case.mapped(args))
+    kernel(case.grid, case.block, passed, shared_mem=case.shared_mem)
     cupy.cuda.runtime.deviceSynchronize()
-    return [arg.get() if isinstance(arg, cupy.ndarray) else arg for arg in args]
+    pairs = zip(args, case.args, strict=True)
+    return [arg.get().view(like.dtype) if like.ndim else arg for arg, like in pairs]
 
 
 def run(*command: str) -> str:
@@ -143,7 +155,7 @@ def print_comparison(recording: Recording) -> bool:
     ):
         print(f"\n{title}")
         for case in cases:
-            for compiler in compilers:
+            for compiler in (compiler for compiler in case.compilers if compiler in compilers):
                 summary, differences = compare(case, compiler, recording)
                 print(f"{case.name:40} {compiler:6} {summary}")
                 for difference in differences:

@@ -11,7 +11,7 @@ FAULT_LIMIT = 200
 @dataclass
 class Finding:
     """`kind` is out-of-bounds, misaligned, race, divergent-barrier, uninitialized, hang, mbarrier,
-    invalid, assert or non-finite. It stands for all of its kind on its line, and names the first."""
+    invalid, assert or non-finite. It is the first of its kind on its line."""
 
     kind: str
     line: int

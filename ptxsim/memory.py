@@ -119,8 +119,8 @@ class Space:
 class PackedSpace(Space):
     """Shared memory for Hopper's engines, whose descriptors have room for only 18 bits of address.
 
-    So buffers have no windows, but follow one another as on a GPU, each at its `skew`. A gap between
-    them, which leaves their alignment as it is, still shows an overrun.
+    So buffers have no windows, but follow one another as on a GPU, each at its `skew`. A gap
+    between them, which leaves their alignment as it is, still shows an overrun.
     """
 
     GAP = 1024

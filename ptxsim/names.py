@@ -57,7 +57,8 @@ def variable_name(symbol: str) -> str:
 def shared_layout(source: str, name: str) -> tuple[np.dtype | None, int]:
     """A __shared__ array's element type and, if it has two dimensions, the length of a row."""
     dimensions = r"\[[^\]]*\](\[\w+\])?"
-    pattern = rf"__shared__\s+(?:\w+\(\d+\)\s+)?([\w ]+?)\s+(?:[^;]*,\s*)?{re.escape(name)}\s*{dimensions}\s*[;,]"
+    typed = r"__shared__\s+(?:\w+\(\d+\)\s+)?([\w ]+?)"
+    pattern = rf"{typed}\s+(?:[^;]*,\s*)?{re.escape(name)}\s*{dimensions}\s*[;,]"
     found = set(re.findall(pattern, source))
     if len(found) != 1:
         return None, 0

@@ -52,9 +52,11 @@ def is_for_hopper(source: str) -> bool:
 def wrappers(source: str) -> list[tuple[int, int]]:
     """Where the functions are that only give a name to one of Hopper's or a barrier's instructions.
     A bug is better shown at their call."""
-    sign = re.compile(rf'"[^"\n]*({_HOPPER}|mbarrier\.|\bbar(rier)?\.(sync|arrive))')
-    if not sign.search(source):
+    instruction = rf'"[^"\n]*({_HOPPER}|mbarrier\.|\bbar(rier)?\.(sync|arrive))'
+    if not re.search(instruction, source):
         return []
+    macros = [name for name, body in _DEFINE.findall(source) if re.search(instruction, body)]
+    sign = re.compile("|".join([instruction, *(rf"\b{name}\b" for name in macros)]))
     code, found = _without(source, _STRING, _DIRECTIVE), []
     for head in re.finditer(r"\b__device__\b[^;{}]*\)[\w\s]*\{", code):
         start, end = head.start(), _closing(code, head.end() - 1)

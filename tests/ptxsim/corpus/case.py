@@ -53,12 +53,14 @@ class Case:
     outputs: list[Output] = field(default_factory=list, repr=False)
     shared_mem: int = 0
     variables: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    maps: dict[int, tuple[tuple[int, ...], int]] = field(default_factory=dict)  # box and swizzle
+    compilers: tuple[str, ...] = COMPILERS
 
     def digest(self) -> str:
         """Changes with anything that could change what a GPU does with this case."""
         picked = [(output.argument, output.row) for output in self.outputs]
         launch = (self.source, self.kernel, self.grid, self.block, self.shared_mem, picked)
-        digest = sha256(repr(launch).encode())
+        digest = sha256(repr((*launch, *self.maps.items())).encode())
         for value in [*self.args, *self.variables.values()]:
             digest.update(value.tobytes())
         return digest.hexdigest()[:16]
@@ -69,7 +71,14 @@ class Case:
         for name, values in self.variables.items():
             kernel.variable(name, values.dtype)[:] = values
         args = [arg.copy() for arg in self.args]
-        return kernel(self.grid, self.block, args, shared_mem=self.shared_mem), args
+        kernel.max_dynamic_shared_size_bytes = self.shared_mem
+        return kernel(self.grid, self.block, self.mapped(args), shared_mem=self.shared_mem), args
+
+    def mapped(self, args: list[Any]) -> list[Any]:
+        return [
+            ptxsim.TensorMap(arg, *self.maps[n]) if n in self.maps else arg
+            for n, arg in enumerate(args)
+        ]
 
 
 def source_of(topic: str) -> str:

@@ -91,6 +91,7 @@ def language() -> list[Case]:
         launch("language.polynomial<float, 6>", 1, 64, quarters(8, 64), unwritten(64)),
         launch("language.passing_assert", 1, 64, POSITIVE, out),
         launch("language.printing", 1, 26, FLOATS),
+        replace(launch("program.clamped", 1, 64, INTS, out), kernel="kernels::clamped<int>"),
         launch("control.jump_table", 1, 64, out),
         launch("control.sleep_and_exit", 1, 64, unwritten(128, int32)),
     ]
@@ -209,5 +210,23 @@ def tensor_cores() -> list[Case]:
     ]
 
 
-TOPICS = (grids, language, shared, warps, atomics, maths, halves, layers, tensor_cores)
+def libraries() -> list[Case]:
+    """With NVIDIA's headers, which clang cannot read."""
+
+    def wmma(name: str, dtype: Any, sums: Any = float32) -> Case:
+        return launch(f"wmma.wmma_{name}", 1, 32, quarters(1, 2048, dtype), quarters(2, 1280, sums))
+
+    cases = [
+        *(wmma("fp16", float16), wmma("bf16", BF16), wmma("tf32", float32)),
+        wmma("fp16_sums", float16, float16),
+        launch("groups.wide_tiles", 1, 256, INTS, unwritten(256, int32)),
+        launch("groups.grid_barrier", 4, 64, INTS, unwritten(256, int32)),
+        launch("libcu.barrier_object", 1, 64, INTS, unwritten(64, int32)),
+        launch("libcu.pipeline_object", 1, 64, INTS, unwritten(64, int32)),
+        launch("cub.block_primitives", 1, 64, INTS, unwritten(257, int32)),
+    ]
+    return [replace(case, compilers=("nvrtc",)) for case in cases]
+
+
+TOPICS = (grids, language, shared, warps, atomics, maths, halves, layers, tensor_cores, libraries)
 CASES = [case for topic in TOPICS for case in topic()]
