@@ -98,6 +98,16 @@ def insert_field(op: Op) -> Run:
     return op.elementwise(function, type, type, type, "u32", "u32")
 
 
+def make_mask(op: Op) -> Run:
+    clamp = op.need("clamp", "wrap") == "clamp"
+
+    def function(start: np.ndarray, length: np.ndarray) -> np.ndarray:
+        start, length = (start, length) if clamp else (start & 31, length & 31)
+        return _ones(length, start) << _distance(start, start)
+
+    return op.elementwise(function, op.need("b32"), "u32", "u32")
+
+
 def permute_bytes(op: Op) -> Run:
     def function(a: np.ndarray, b: np.ndarray, selectors: np.ndarray) -> np.ndarray:
         both, result = b.astype(np.uint64) << 32 | a, np.zeros(1, np.uint64)
@@ -141,6 +151,7 @@ DECODERS: dict[str, Callable[[Op], Run]] = {
     "brev": reverse_bits,
     "bfe": extract_field,
     "bfi": insert_field,
+    "bmsk": make_mask,
     "prmt": permute_bytes,
     "lop3": truth_table,
 }

@@ -67,6 +67,7 @@ def logic_and_shifts() -> Iterator[Form]:
 
 
 def bit_fields() -> Iterator[Form]:
+    yield from (Form(f"bmsk.{way}.b32", "b32", ("shift", "shift")) for way in ("clamp", "wrap"))
     for kind in ("b32", "b64"):
         yield from (Form(f"{op}.{kind}", "u32", (kind,)) for op in ("popc", "clz"))
         yield plain("brev", kind, 1)

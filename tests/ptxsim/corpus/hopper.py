@@ -57,14 +57,19 @@ def copies() -> list[Case]:
         args = array, places, int32(32 * columns), unwritten(4 * 32 * columns, uint8)
         maps = {0: ((16, columns), swizzle)}
         name = f"box_loads_{swizzle}"
-        cases.append(on_hopper("hopper.box_loads", 4, 32, *args, results=(3,), maps=maps, name=name))
+        cases.append(
+            on_hopper("hopper.box_loads", 4, 32, *args, results=(3,), maps=maps, name=name)
+        )
     args = integers(2, (4, 5, 16), 1, 999), INTS, unwritten((16, 24), int32), unwritten(289, int32)
     maps = {0: ((2, 4, 16), 0), 2: ((16, 16), 64)}
     return [*cases, on_hopper("hopper.bulk_copies", 1, 32, *args, results=(2, 3), maps=maps)]
 
 
 def matmul(name, M, N, K, a_t=False, b_t=False, dtype=BF16, blocks=1) -> Case:
-    a, b = quarters(1, (K, M) if a_t else (M, K), dtype), quarters(2, (K, N) if b_t else (N, K), dtype)
+    a, b = (
+        quarters(1, (K, M) if a_t else (M, K), dtype),
+        quarters(2, (K, N) if b_t else (N, K), dtype),
+    )
     depth = 128 // a.itemsize
     boxes = (64 if a_t else 128, depth), (64 if b_t else 256, depth), (64, 64)
     flags = ", ".join(str(flag).lower() for flag in (a_t, b_t, dtype == E4M3))

@@ -45,7 +45,7 @@ template <class T> struct numeric_limits {
 template <class T> struct numeric_limits<const T> : numeric_limits<T> {};
 #define PTXSIM_LIMITS(T, whole, least, smallest, largest, step, endless, undefined) \
   template <> struct numeric_limits<T> { \
-    static constexpr bool is_specialized = true, is_integer = whole, is_signed = T(-1) < T(1); \
+    static constexpr bool is_specialized = true, is_integer = whole, is_signed = (T)-1 < (T)1; \
     static constexpr bool has_infinity = !whole, has_quiet_NaN = !whole; \
     static __device__ constexpr T lowest() { return least; } \
     static __device__ constexpr T min() { return smallest; } \
