@@ -55,11 +55,15 @@ class Rendezvous:
             return
         if earlier := self._waiting.pop(code.block.rank, None):
             lanes = np.sort(np.concatenate([earlier.lanes, lanes]))
-        self._try([Party(code, lanes)])
+        party = Party(code, lanes)
+        if party.collective.whole > WARP:  # the loads go first, so that a missing wait is a race
+            self._waiting[code.block.rank] = party
+        else:
+            self._try([party])
 
     def retry(self) -> bool:
         """Release whoever can go now, perhaps because others have left. Whether anyone could."""
-        if sum(self._try([party]) for party in self._take_all()) or self._open_gates():
+        if self._open_gates() or sum(self._try([party]) for party in self._take_all()):
             return True
         # A warp's threads may also meet at two copies of an instruction, in an `if` and its `else`.
         by_opcode: dict[object, list[Party]] = {}
@@ -105,8 +109,8 @@ class Rendezvous:
         """Whether everyone else who waits does so for a thread that is held at a gate."""
         held = np.concatenate([waiter.lanes for _, waiter in self._at_gates])
         for party in self._waiting.values():
-            own, others = (party.collective.group_of(self._machine, x) for x in (party.lanes, held))
-            if not np.isin(own, others).all():
+            size = WARP if party.collective.mask else self._machine.geometry.padded
+            if not np.isin(party.lanes // size, held // size).any():
                 return False
         return True
 

@@ -21,7 +21,7 @@ KEEP, RELEASE = (
 
 # The text, what replaces it, the kind of finding, a text of each of its lines, and its words.
 BUGS = {
-    "a tile read before its barrier": (WAIT_FULL, "", "race", (LOAD, MULTIPLY), ""),
+    "a tile read before its barrier": (WAIT_FULL, "", "race", (LOAD, MULTIPLY), "phase 0"),
     "only one warp waits for a tile": (
         *(WAIT_FULL, f"if (threadIdx.x % 128 < 32) {WAIT_FULL}"),
         *("race", (LOAD, MULTIPLY), "ends with phase 0"),
@@ -81,7 +81,7 @@ BUGS = {
 def changed(old, new, shape=(128, 256, 384)):
     case = hopper.matmul("changed", *shape)
     assert case.source.count(old) == 1
-    return replace(case, source=case.source.replace(old, new))
+    return replace(case, source=case.source.replace(old, new), shared_mem=case.shared_mem + 16)
 
 
 @pytest.mark.slow
