@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass
 
 from gpt2course.answers.extract import attempts
+from gpt2course.answers.moved import migrate
 from gpt2course.course.catalog import METADATA
 from gpt2course.course.cuda_cells import file_of
 from gpt2course.course.notebook_files import Cell, Notebook, fingerprint
@@ -22,6 +23,19 @@ def exercise_of(cell: Cell) -> str | None:
 def released_cells(notebook: Notebook) -> set[str]:
     released = notebook["metadata"].get(METADATA, {}).get("released")
     return set(map(str, released)) if isinstance(released, list) else set()
+
+
+def _with_todays_names(cell: Cell, untouched: set[str]) -> Cell:
+    is_own = cell["cell_type"] == "code" and fingerprint(cell["source"]) not in untouched
+    return {**cell, "source": migrate(cell["source"])} if is_own else cell
+
+
+def is_behind(old: Notebook, release: Notebook) -> bool:
+    """Whether it is of another release, or a cell of the student's uses a name that has moved."""
+    untouched = released_cells(old)
+    return untouched != released_cells(release) or any(
+        _with_todays_names(cell, untouched) != cell for cell in old["cells"]
+    )
 
 
 def answer_cell(cells: list[Cell], slot: Cell) -> Cell | None:
@@ -48,9 +62,11 @@ def _counterpart(cells: list[Cell], new: Cell) -> Cell | None:
 def merge(old: Notebook, release: Notebook) -> Merged:
     """The release's cells, with everything that the student wrote, edited or added kept in place.
 
-    Only a cell that is word for word as an earlier release had it is ever dropped.
+    Only a cell that is word for word as an earlier release had it is ever dropped, and
+    in the others only the names that have moved are changed.
     """
     untouched = released_cells(old)
+    old = old | {"cells": [_with_todays_names(cell, untouched) for cell in old["cells"]]}
     unmatched = list(old["cells"])
     cells = copy.deepcopy(release["cells"])
     position: dict[int, int] = {}  # id() of a student's cell -> its place in `cells`

@@ -171,11 +171,22 @@ def test_an_edited_library_file_is_left_alone_and_backed_up_before_it_must_chang
     update(workspace)
     assert path.read_text() == "# my experiment"
     (notice,) = Workspace(workspace).install(ENCODER, MINE)
-    assert "You had edited gpt2lib/cpu/embedding.py" in notice
-    assert backed_up(workspace, "gpt2lib/cpu/embedding.py") == [b"# my experiment"]
+    assert "You had edited gpt2lib/cpu/plain.py" in notice
+    assert backed_up(workspace, "gpt2lib/cpu/plain.py") == [b"# my experiment"]
 
 
 def test_a_workspace_of_a_newer_format_is_refused(workspace):
     (workspace / ".gpt2course" / "workspace.json").write_text('{"format": 2, "library": {}}')
     with pytest.raises(CourseError, match="newer release"):
         update(workspace)
+
+
+def test_a_save_that_comes_during_an_update_is_not_overwritten(workspace, write_answer, monkeypatch):
+    make_older(workspace / NOTEBOOK, ("Where we are", "Wehre we are"))
+    back_up = Workspace.back_up
+    monkeypatch.setattr(
+        Workspace, "back_up", lambda *a: (back_up(*a), write_answer(workspace, ENCODER, MINE))[0]
+    )
+    with pytest.raises(CourseError, match="saved just now"):
+        update(workspace)
+    assert MINE in sources(workspace / NOTEBOOK)
