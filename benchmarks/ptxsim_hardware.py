@@ -2,8 +2,8 @@
 
     python benchmarks/ptxsim_hardware.py [--record]
 
-It needs a Hopper GPU, CuPy, and compute-sanitizer and ncu on the PATH. --record keeps what the GPU did, for
-tests/ptxsim/test_hardware.py. The exit status is 1 if ptxsim differs.
+It needs a Hopper GPU, CuPy, and compute-sanitizer and ncu on the PATH. --record keeps what the GPU
+did, for tests/ptxsim/test_hardware.py. The exit status is 1 if ptxsim differs.
 """
 
 import argparse

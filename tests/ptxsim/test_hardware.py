@@ -6,17 +6,22 @@ import pytest
 from ptxsim.instructions import SUPPORTED
 
 from .corpus import BUGS, CORRECT, EVERY_CASE, PATTERNS, TWINS, comparison
-from .corpus.case import COMPILERS, EXACT, Bound, share_of_bound
+from .corpus.case import EXACT, Bound, share_of_bound
 from .corpus.recording import Recording
-
-both_compilers = pytest.mark.parametrize(
-    "compiler",
-    [pytest.param(c, marks=[pytest.mark.sample(4)] if c == "clang" else []) for c in COMPILERS],
-)
 
 
 def each(cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
+    def marks(case, compiler):
+        if compiler == "clang":
+            return [pytest.mark.sample(4)]
+        return [] if "clang" in case.compilers else [pytest.mark.slow]  # large headers
+
+    pairs = [
+        pytest.param(case, compiler, marks=marks(case, compiler), id=f"{case.name}-{compiler}")
+        for case in cases
+        for compiler in case.compilers
+    ]
+    return pytest.mark.parametrize(("case", "compiler"), pairs)
 
 
 @pytest.fixture(scope="module")
@@ -29,27 +34,25 @@ def test_the_recording_is_of_these_sources_and_inputs(recording):
     assert recording.digests == {case.name: case.digest() for case in EVERY_CASE}, advice
 
 
-@both_compilers
 @each(CORRECT)
 def test_a_correct_kernel_gives_the_gpus_results_and_no_finding(case, compiler, recording):
     _, differences = comparison.compare_results(case, compiler, recording)
     assert not differences, "\n".join(differences)
 
 
-@both_compilers
 @each([*BUGS, *TWINS])
 def test_a_bug_and_its_twin_get_compute_sanitizers_verdict(case, compiler, recording):
     _, differences = comparison.compare_verdicts(case, compiler, recording)
     assert not differences, "\n".join(differences)
 
 
-@both_compilers
 @each(PATTERNS)
 def test_an_access_pattern_gets_ncus_counts(case, compiler, recording):
     _, differences = comparison.compare_counts(case, compiler, recording)
     assert not differences, "\n".join(differences)
 
 
+@pytest.mark.slow
 def test_the_corpus_executes_every_supported_instruction():
     reports = [comparison.simulated(case.name, "nvrtc")[0] for case in CORRECT]
     executed = {opcode.split(".")[0] for report in reports for opcode in report.opcodes}

@@ -99,6 +99,11 @@ CASES = [
     *products(),
     *copies(),
     *fp8(),
+    replace(
+        launch("libcu_tma.library_tma", 1, 128, integers(3, (16, 32), 1, 999)),
+        maps={0: ((8, 16), 0)},
+        compilers=("nvrtc",),
+    ),
     on_hopper("hopper.matrix_stores", 1, 32, INTS, unwritten(224, int32), results=(1,)),
     on_hopper("hopper.named_barriers", 1, 96, INTS, unwritten(96, int32), results=(1,)),
     matmul("hopper_matmul", 136, 88, 200),
