@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -79,11 +79,36 @@ def parameter_count(config: Config) -> int:
     return total_size(shapes_of(config))
 
 
+def pad_vocabulary(config: Config, flat: np.ndarray) -> tuple[Config, np.ndarray]:
+    """Add zeros until Vp is a multiple of 8, so that on a GPU the logits are whole packs."""
+    if config.Vp % 8 == 0:
+        return config, flat
+    wider = replace(config, Vp=config.Vp + -config.Vp % 8)
+    padded = np.zeros(parameter_count(wider), flat.dtype)
+    views = named_views(padded, shapes_of(wider))
+    for name, tensor in named_views(flat, shapes_of(config)).items():
+        views[name][tuple(map(slice, tensor.shape))] = tensor
+    return wider, padded
+
+
 def initial_parameters(config: Config, seed: int = 42) -> np.ndarray:
     """The flat float32 parameters that training starts from. For GPT-2 they are llm.c's."""
     flat = np.empty(parameter_count(config), np.float32)
     params = named_views(flat, shapes_of(config))
     architecture_of(config).initialise(params, config, ThreadedMT19937(seed))
+    return flat
+
+
+def starting_parameters(config: Config, flat: np.ndarray | None, seed: int) -> np.ndarray:
+    """The given parameters if they fit the config, or with None the initial ones."""
+    if flat is None:
+        return initial_parameters(config, seed)
+    N = parameter_count(config)
+    if flat.shape != (N,) or flat.dtype != np.float32:
+        raise ValueError(
+            f"{config} needs {N:,} float32 parameters in one flat array, "
+            f"not {flat.dtype} of shape {flat.shape}"
+        )
     return flat
 
 
