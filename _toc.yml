@@ -52,6 +52,7 @@ parts:
           - file: book/cards/A5
       - file: book/reference/gpus
       - file: book/reference/tools
+      - file: book/reference/playground
       - file: book/reference/troubleshooting
       - file: book/reference/training
       - file: book/reference/flags

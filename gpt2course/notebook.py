@@ -96,6 +96,10 @@ def _earlier(lesson: Lesson, among: set[str]) -> list[str]:
 
 
 @_plain_errors()
+def register_cuda_magic(shell: object) -> None:
+    _live_cells.register(shell)
+
+
 def setup(notebook: str, carry: str | Path | None = None) -> None:
     """Make `import gpt2lib` give your own library, assembled from the answers that have passed.
 
@@ -112,7 +116,7 @@ def setup(notebook: str, carry: str | Path | None = None) -> None:
     sys.path.insert(0, str(workspace.root))
     forget_imported_library()
     if shell := get_ipython():
-        _live_cells.register(shell)
+        register_cuda_magic(shell)
     if workspace.temporary:
         return
     lines.append(f"Your library: {workspace.library}")

@@ -72,6 +72,7 @@ class Machine:
         self.named_barriers: dict[int, NamedBarrier] = {}  # by 16 * block + number
         self.wgmma_fenced = np.zeros(self.size, bool)
         self.register_limits = np.full(self.size, 24)  # as asked for; at first the least there is
+        self.asked_for_registers = 0  # the line
         self.timer = itertools.count()
         self.recent: list[Access] = []  # what the latest memory instruction touched
         self._block_of = np.arange(self.size) // self.geometry.padded

@@ -38,7 +38,7 @@ class LiveCells:
         file = cuda_cells.file_of(cell)
         if file is None:
             raise CudaCellError(
-                "The first line must be `%%cuda NAME.cu` for a kernel called NAME, "
+                "The first line must be `%%cuda NAME.cu` for kernels, "
                 "or `%%cuda NAME.cuh` for device functions, and nothing more."
             )
         exercises = catalog.load().exercises.values()
@@ -50,10 +50,21 @@ class LiveCells:
                 self.refresh()
             return
 
+        text = cuda_cells.with_first_line(cell, f"// {file}")
+        try:
+            self._compile(file, text)
+        except CudaCellError:
+            if file.endswith(".cuh") or any(exercise.file == file for exercise in exercises):
+                raise
+            from ptxsim.compiler.outline import device_code
+
+            self._compile(file, device_code(text))  # one's own cell may be a whole program
+
+    def _compile(self, file: str, text: str) -> None:
         from gpt2lib.cuda.launch import compile_warnings
         from ptxsim import CompileError
 
-        files = self._files | {file: cuda_cells.with_first_line(cell, f"// {file}")}
+        files = self._files | {file: text}
         folder = self._write(files)
         try:
             with drafts_from(folder):

@@ -145,12 +145,14 @@ def wgmma(op: Op) -> Run | Collective:
 
 def set_registers(op: Op) -> Collective:
     """Registers are without limit here. But on a GPU, asking for too many waits for ever."""
-    for choices in (("inc", "dec"), ("sync",), ("aligned",), ("u32",)):
-        op.need(*choices)
-    wanted = op.constant(0)
+    for modifier in ("sync", "aligned", "u32"):
+        op.need(modifier)
+    more, wanted = op.need("inc", "dec") == "inc", op.constant(0)
 
     def compute(machine: Machine, lanes: Lanes) -> list[np.ndarray]:
         machine.register_limits[lanes] = wanted
+        if more or not machine.asked_for_registers:
+            machine.asked_for_registers = op.line
         by_block = machine.register_limits.reshape(machine.blocks, -1)[:, ::WARPGROUP]
         totals = by_block.sum(axis=1)[lanes // machine.geometry.padded]
         # A block starts with the same multiple of 8 for every thread, and never gets more.
@@ -160,7 +162,7 @@ def set_registers(op: Op) -> Collective:
                 f"leaves its block's warpgroups asking for {totals.max()} registers a thread in "
                 f"all, but they have {pool} between them. On a GPU one of them waits for ever"
             )
-            machine.stop("hang", op.line, lanes[totals.argmax()], did)
+            machine.stop("hang", machine.asked_for_registers, lanes[totals.argmax()], did)
         return []
 
     return _of_warpgroup(op, compute, [], [])

@@ -49,4 +49,26 @@ OTHER_RIGHT_ANSWERS = [
     ),
     (FORWARD, ["Softmax softmax;", TWO_PASSES, "raise_max(softmax, score)", "1.0f"]),
     (KEYS, [DOWN, "int t = s; t < T; t++", "__expf", "expf"]),
+    (
+        "A3.online_softmax",
+        [
+            "fmaxf(s.max, score)",
+            "score > s.max ? score : s.max",
+            "__expf(s.max - raised)",
+            "exp2f((s.max - raised) * 1.44269504f)",
+        ],
+    ),
+    ("A3.attention_forward", ["s <= t; s++) {", "s < T; s++) {\n        if (s > t) continue;"]),
+    ("A3.attention_backward_keys", ["t >= s; t--) {", "t >= 0; t--) {\n        if (t < s) break;"]),
+    (
+        "A3.attention_backward_keys",
+        [
+            "* key[c];",
+            "* float(k[s][c]);",
+            "key[c] = float(k[s][c]), ",
+            "",
+            "float key[HS], ",
+            "float ",
+        ],
+    ),
 ]

@@ -72,4 +72,84 @@ OTHER_RIGHT_ANSWERS = [
         BACKWARD,
         ["gradient[k] *= gelu_slope(input[k])", "gradient[k] = gelu_slope(input[k]) * gradient[k]"],
     ),
+    (
+        "A3.residual_forward",
+        [
+            "if (i >= n) return;",
+            "",
+            "out[i] = real(",
+            "if (i < n) out[i] = real(",
+            "float(a[i])",
+            "float(__ldg(a + i))",
+        ],
+    ),
+    (
+        "A3.residual_forward",
+        [
+            "if (i >= n) return;",
+            "__shared__ real staged[1024];\n"
+            "    if (i < n) staged[threadIdx.x] = b[i];\n"
+            "    __syncthreads();\n"
+            "    if (i >= n) return;",
+            "float(b[i])",
+            "float(staged[threadIdx.x])",
+        ],
+    ),
+    (
+        "A3.gelu",
+        [
+            "__fdividef(x, 1.0f + __expf(-2.0f * u))",
+            "u < -20.0f ? 0.0f : x / (1.0f + exp2f(-2.88539008f * u))",
+        ],
+    ),
+    (
+        "A3.pack",
+        [
+            "memcpy(stored, &bits, sizeof(bits));",
+            "union { int4 whole; unsigned char bytes[16]; } both = {bits};\n"
+            "    memcpy(stored, both.bytes, 16);",
+        ],
+    ),
+    (
+        "A3.pack",
+        [
+            "real stored[PACK];\n    for",
+            "alignas(16) real stored[PACK];\n    for",
+            "memcpy(&bits, stored, sizeof(bits));",
+            "bits = *reinterpret_cast<int4*>(stored);",
+        ],
+    ),
+    (
+        "A3.gelu_forward",
+        [
+            "if (i >= n) return;",
+            "for (; i < n; i += (size_t)gridDim.x * blockDim.x * PACK) {",
+            "i, pack);",
+            "i, pack); }",
+        ],
+    ),
+    (
+        "A3.gelu_forward",
+        [
+            "if (i >= n) return;",
+            "Pack pack = {};",
+            "Pack pack = load_pack",
+            "if (i < n) pack = load_pack",
+            "store_pack(",
+            "if (i < n) store_pack(",
+        ],
+    ),
+    (
+        "A3.gelu_backward",
+        ["if (i >= n) return;", "if (i < n) {", "i, gradient);", "i, gradient); }"],
+    ),
+    (
+        "A3.gelu_backward",
+        [
+            "gradient[k] *= gelu_slope(input[k])",
+            "input[k] = gradient[k] * gelu_slope(input[k])",
+            "i, gradient)",
+            "i, input)",
+        ],
+    ),
 ]

@@ -51,4 +51,23 @@ OTHER_RIGHT_ANSWERS = [
             f"exp2f({SEEN} ? weight : -INFINITY)",
         ],
     ),
+    (
+        "A3.flash_softmax",
+        ["largest[half_of(i)] = fmaxf(", "if (seen) largest[half_of(i)] = fmaxf("],
+    ),
+    (
+        "A3.flash_gradients",
+        [
+            "float weight = __expf(scores[i] * SCALE - lse[query]);",
+            "float weight = 0.0f;\n"
+            "        if (first_key + key <= first_query + query) "
+            "weight = expf(scores[i] * SCALE - lse[query]);",
+            "first_key + key <= first_query + query ? weight : 0.0f",
+            "weight",
+        ],
+    ),
+    (
+        "A3.flash_gradients",
+        ["dweights[i] = scores[i] * (", "dweights[i] = scores[i] == 0.0f ? 0.0f : scores[i] * ("],
+    ),
 ]

@@ -39,4 +39,52 @@ OTHER_RIGHT_ANSWERS = [
         ["__syncthreads();\n    }", "}", "load_tile(a_tile", "__syncthreads(); load_tile(a_tile"],
     ),
     (BIAS, ["int row = first; row < last; row++", "int row = last - 1; row >= first; row--"]),
+    (
+        "A3.matmul_naive",
+        [
+            "bias ? float(bias[column]) : 0.0f",
+            "0.0f",
+            "real(sum)",
+            "real(bias ? sum + float(bias[column]) : sum)",
+        ],
+    ),
+    (
+        "A3.matmul_naive",
+        [
+            "if (row >= M || column >= N) return;",
+            "bool inside = row < M && column < N;",
+            "bias ?",
+            "inside && bias ?",
+            "k < K;",
+            "inside && k < K;",
+            "out[row * N",
+            "if (inside) out[row * N",
+        ],
+    ),
+    ("A3.matmul_tiled", ["k < TILE; k++) sum", "k < TILE; k++) if (start + k < K) sum"]),
+    (
+        "A3.matmul_tiled",
+        [
+            "__shared__ SharedTile a_tile, b_tile;",
+            "__shared__ SharedTile tiles[2][2];",
+            "load_tile(a_tile",
+            "auto &a_tile = tiles[start / TILE % 2][0], &b_tile = tiles[start / TILE % 2][1];\n"
+            "        load_tile(a_tile",
+            "__syncthreads();\n    }",
+            "}",
+        ],
+    ),
+    (
+        "A3.bias_backward",
+        ["row < last; row++) {", "row < first + each; row++) {\n        if (row >= last) break;"],
+    ),
+    (
+        "A3.bias_backward",
+        [
+            "if (column >= C) return;",
+            "for (; column < C; column += gridDim.x * blockDim.x * PACK) {",
+            "column, sum);",
+            "column, sum); }",
+        ],
+    ),
 ]

@@ -45,4 +45,37 @@ OTHER_RIGHT_ANSWERS = [
         ADAMW,
         [" + weight_decay * p)", ")", "p -= lr", "p *= 1.0f - lr * weight_decay;\n    p -= lr"],
     ),
+    (
+        "A3.sum_of_squares",
+        [
+            "sum = block_sum(sum);",
+            "__shared__ float slots[1024];\n"
+            "    slots[threadIdx.x] = sum;\n"
+            "    __syncthreads();\n"
+            "    if (threadIdx.x > 0) return;\n"
+            "    for (int t = 1; t < blockDim.x; t++) sum += slots[t];",
+        ],
+    ),
+    (
+        "A3.sum_of_squares",
+        [
+            "sum = block_sum(sum);",
+            "__shared__ float of_warp[32];\n"
+            "    sum = warp_sum(sum);\n"
+            "    if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = sum;\n"
+            "    __syncthreads();\n"
+            "    for (int w = 1; w < 32; w++) sum += w < blockDim.x / 32 ? of_warp[w] : 0.0f;",
+        ],
+    ),
+    ("A3.stochastic_round", ["!isfinite(x)", "(__float_as_uint(x) >> 23 & 0xff) == 0xff"]),
+    (
+        "A3.adamw",
+        [
+            "if (i >= n) return;",
+            "for (; i < n; i += (size_t)gridDim.x * blockDim.x) {",
+            "offset + i, seed);",
+            "offset + i, seed); }",
+        ],
+    ),
+    ("A3.adamw", ["beta1 * m[i] + (1.0f - beta1) * g", "fmaf(beta1, m[i] - g, g)"]),
 ]

@@ -118,4 +118,86 @@ OTHER_RIGHT_ANSWERS = [
             "scale * dy[k] - scale * (sum + norm[k] * along)",
         ],
     ),
+    (
+        "A3.warp_sum",
+        [
+            "x += __shfl_xor_sync(0xffffffff, x, distance);",
+            "x += __shfl_sync(0xffffffff, x, threadIdx.x % 32 ^ distance);",
+        ],
+    ),
+    (
+        "A3.block_sum",
+        [
+            "x = lane < blockDim.x / 32 ? of_warp[lane] : 0.0f;",
+            "x = 0.0f;\n    for (int w = 0; w < 32; w++) if (w < blockDim.x / 32) x += of_warp[w];",
+            "return warp_sum(x)",
+            "return x",
+        ],
+    ),
+    (
+        "A3.block_sum",
+        [
+            "x = lane < blockDim.x / 32 ? of_warp[lane] : 0.0f;",
+            "__shared__ float total;\n"
+            "    if (warp == 0) x = warp_sum(lane < blockDim.x / 32 ? of_warp[lane] : 0.0f);\n"
+            "    if (threadIdx.x == 0) total = x;",
+            "return warp_sum(x)",
+            "return total",
+        ],
+    ),
+    (
+        "A3.block_sum",
+        [
+            "x = lane < blockDim.x / 32 ? of_warp[lane] : 0.0f;",
+            "float4 four = reinterpret_cast<float4*>(of_warp)[lane / 4];\n"
+            "    x = lane % 4 == 0 ? four.x : lane % 4 == 1 ? four.y : "
+            "lane % 4 == 2 ? four.z : four.w;\n"
+            "    if (lane >= blockDim.x / 32) x = 0.0f;",
+            "__shared__ float",
+            "__shared__ __align__(16) float",
+        ],
+    ),
+    (
+        "A3.normalise",
+        ["threadIdx.x == 0", "threadIdx.x == blockDim.x - 1", "rsqrtf(", "1.0f / sqrtf("],
+    ),
+    (
+        "A3.normalise",
+        [
+            "k < PACK; k++) squares",
+            "k < PACK && has_channels(C); k++) squares",
+            "has_channels(C) ? squares : 0.0f",
+            "squares",
+        ],
+    ),
+    (
+        "A3.residual_layernorm_forward",
+        [
+            "int row = blockIdx.x; row < N; row += gridDim.x",
+            "int row = N - 1 - blockIdx.x; row >= 0; row -= gridDim.x",
+        ],
+    ),
+    (
+        "A3.residual_layernorm_forward",
+        ["; row < N; row += gridDim.x) {", ";; row += gridDim.x) {\n        if (row >= N) return;"],
+    ),
+    (
+        "A3.layernorm_backward",
+        [
+            "float centre = mean[row], scale = rstd[row],",
+            "__shared__ float2 both;\n"
+            "        if (threadIdx.x == 0) both = make_float2(mean[row], rstd[row]);\n"
+            "        __syncthreads();\n"
+            "        float centre = both.x, scale = both.y,",
+        ],
+    ),
+    (
+        "A3.layernorm_backward",
+        [
+            "if (!has_channels(C)) return;",
+            "if (has_channels(C)) {",
+            "mine, dbias);",
+            "mine, dbias); }",
+        ],
+    ),
 ]

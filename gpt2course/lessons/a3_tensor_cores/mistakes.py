@@ -32,4 +32,9 @@ OTHER_RIGHT_ANSWERS = [
         ],
     ),
     (CALL, ["b, b.shape[1], a, a.shape[1]", "b.T, b.strides[0] // b.itemsize, a.T, len(a.T)"]),
+    ("A3.multiply_tiles", ["int k = 0; k < DEPTH; k += 16", "int k = DEPTH - 16; k >= 0; k -= 16"]),
+    (
+        "A3.multiply_tiles",
+        ["mma(sums[i][j], from_a[i], from_b[j])", "mma(sums[j][i], from_a[j], from_b[i])"],
+    ),
 ]

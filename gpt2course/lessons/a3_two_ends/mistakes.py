@@ -55,4 +55,47 @@ OTHER_RIGHT_ANSWERS = [
     ),
     (CLASSIFIER, ["add_score(softmax,", "raise_max(softmax, pack[k]), add_score(softmax,"]),
     (CLASSIFIER, ["- softmax.max) * share", "- (softmax.max + logf(sum))) * scale"]),
+    (
+        "A3.encoder_forward",
+        [
+            "if (i >= (size_t)N * C) return;",
+            "",
+            "int row = i / C, c = i % C;",
+            "int row = i / C, c = i - (size_t)row * C;\n    if (row >= N) return;",
+        ],
+    ),
+    (
+        "A3.encoder_forward",
+        ["tokens[row]", "__ldg(tokens + row)", "(size_t)(row % T) * C + c", "i % ((size_t)T * C)"],
+    ),
+    (
+        "A3.encoder_backward",
+        [
+            "int begin = starts[blockIdx.x], end = starts[blockIdx.x + 1];",
+            "__shared__ int2 run;\n"
+            "    if (threadIdx.x == 0) run = "
+            "make_int2(starts[blockIdx.x], starts[blockIdx.x + 1]);\n"
+            "    __syncthreads();\n"
+            "    int begin = run.x, end = run.y;",
+        ],
+    ),
+    (
+        "A3.classifier",
+        [
+            "float of_target = float(row[target]);",
+            "__shared__ float of_target;\n"
+            "    if (threadIdx.x == blockDim.x - 1) of_target = float(row[target]);",
+        ],
+    ),
+    (
+        "A3.classifier",
+        [
+            "float of_target = float(row[target]);",
+            "",
+            "softmax.max - of_target",
+            "softmax.max - float(row[target])",
+            "if (!gradient) return;",
+            "if (!gradient) return;\n    __syncthreads();",
+        ],
+    ),
 ]

@@ -32,4 +32,5 @@ OTHER_RIGHT_ANSWERS = [
     (REPLAY, [CUMSUM, "np.add.accumulate(shares.take(order))"]),
     (IN_ORDER, ["int b = 0; b < blocks; b++", "int b = blocks - 1; b >= 0; b--"]),
     (IN_ORDER, [TICKET, "if (atomicInc((unsigned*)tickets, blocks - 1) < blocks - 1) return;"]),
+    ("labs.add_in_order", ["sum += shares[b]", "sum += ((volatile float*)shares)[b]"]),
 ]
