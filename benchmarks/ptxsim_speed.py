@@ -1,4 +1,4 @@
-"""Time ptxsim, with every check on, on a layer norm and a tiled matrix product.
+"""Time ptxsim, with every check on, on a layer norm, a tiled matrix product and one for Hopper.
 
     python benchmarks/ptxsim_speed.py
 

@@ -113,6 +113,17 @@ BUGS = {
     ),
     "a flag that nobody sets": ("hang", None, "while (((volatile int*)flags)[0] == 0) {} // BUG"),
     "a step of zero": ("hang", None, "for (int j = 0; j < n; j += n / 999) out[i] += x[j]; // BUG"),
+    "a named barrier for more threads": (
+        "divergent-barrier",
+        None,
+        'if (t < 32) asm volatile("bar.sync 1, 64;"); // BUG',
+    ),
+    "a named barrier for each warp": (
+        "race",
+        "s",
+        's[t] = x[i]; // OTHER\nasm volatile("bar.sync %0, 32;" :: "r"(1 + t / 32) : "memory");\n'
+        "out[i] = s[t ^ 32]; // BUG",
+    ),
     "an assert": ("assert", None, "assert(i < n - 1); // BUG"),
 }
 

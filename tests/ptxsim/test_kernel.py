@@ -95,8 +95,8 @@ def test_a_bad_launch_is_explained(copy, grid, block, args, words):
 @pytest.mark.parametrize(
     ("code", "words"),
     [
-        ('asm volatile("bar.sync 1, 32;");', "bar.sync.*named barrier"),
-        ('asm volatile("mov.u32 %0, %%clock;" : "=r"(*out));', "%clock"),
+        ('asm volatile("barrier.cluster.arrive;");', "thread block clusters"),
+        ('asm volatile("mov.u32 %0, %%clock;" : "=r"(*out));', r"clock\(\).*\n +3 \| asm"),
         ('asm volatile("fns.b32 %0, 1, 2, 3;" : "=r"(*out));', "fns.b32"),
         ('asm volatile("prmt.b32.f4e %0, 1, 2, 3;" : "=r"(*out));', "because of .f4e"),
         ("*out = fib(*out);", "recursion"),
