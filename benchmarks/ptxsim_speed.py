@@ -9,11 +9,15 @@ result or a finding ends the run.
 import statistics
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # the corpus lives with the tests
+
 import ptxsim
+from tests.ptxsim.corpus import hopper
 
 SOURCE = r"""
 __device__ float block_sum(float value, float* partial) {
@@ -58,11 +62,14 @@ extern "C" __global__ void matmul(float* out, const float* a, const float* b, in
 """
 
 
-def measure(label: str, name: str, launch: tuple[Any, ...], expected: np.ndarray) -> None:
+def measure(
+    label: str, name: str, launch: tuple[Any, ...], expected: np.ndarray, source: str = SOURCE
+) -> None:
     start = time.perf_counter()
-    kernel = ptxsim.Kernel(SOURCE, name)
+    kernel = ptxsim.Kernel(source, name)
+    kernel.max_dynamic_shared_size_bytes = hopper.MATMUL_SHARED
     compiling = time.perf_counter() - start
-    out, seconds = launch[2][0], []
+    out, seconds = launch[2][0] if source is SOURCE else launch[2][2].mapped, []
     for _ in range(8):
         out.fill(np.nan)
         start = time.perf_counter()
@@ -85,6 +92,12 @@ def main() -> None:
     a, b = rng.standard_normal((2, 128, 128), np.float32)
     launch = ((8, 8), (16, 16), (np.empty_like(a), a, b, np.int32(128)))
     measure("tiled matmul 128^3", "matmul", launch, a @ b)
+
+    case = hopper.matmul("", 256, 256, 256, blocks=2)
+    left, right, out = case.args[:3]
+    product = (left.astype("f4") @ right.astype("f4").T).astype(out.dtype).astype("f4")
+    on_hopper = (case.grid, case.block, case.mapped(case.args), case.shared_mem)
+    measure("Hopper matmul 256^3", case.kernel, on_hopper, product, case.source)
 
 
 if __name__ == "__main__":

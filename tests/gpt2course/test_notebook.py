@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
+import jupytext
 import nbformat
 import pytest
 from nbclient import NotebookClient
@@ -155,3 +156,12 @@ def test_a_student_who_solves_every_cell_gets_their_own_library(
     run("gpt2course", "data", "--debug-state", cwd=workspace / "A0")
     report = run("gpt2lib.test", cwd=workspace).stdout
     assert str(workspace) in report and report.endswith("overall okay: 1\n")
+
+
+@pytest.mark.slow
+def test_any_notebook_can_load_the_cuda_magic_and_launch_a_whole_programs_kernels(tmp_path):
+    page = jupytext.read(layout.BOOK / "reference" / "playground.md")
+    NotebookClient(page, resources={"metadata": {"path": tmp_path}}).execute()
+    *_, powers, report = (cell.outputs for cell in page.cells if cell.cell_type == "code")
+    assert "4.,  9., 16., 25." in powers[0].data["text/plain"]
+    assert "race at line 11" in report[0].data["text/plain"]
