@@ -34,10 +34,18 @@ class Clocks(NamedTuple):
 
 
 @numba.njit(cache=True, inline="always")
+def _plainly_ordered(
+    record: int, lane: int, block_start: int, block_end: int, barrier: int
+) -> bool:
+    """The usual cases, from numbers alone: handing on the arrays of `Clocks` takes far longer."""
+    other = (record & 0xFFFFFFFF) - 1
+    before_barrier = block_start <= other < block_end and record >> 32 < barrier
+    return record == 0 or (record > 0 and (other == lane or before_barrier))
+
+
+@numba.njit(cache=True)
 def _ordered(record: int, lane: int, block: int, clocks: Clocks) -> bool:
     """Whether the recorded access is certain to happen before what this lane does now."""
-    if record == 0:
-        return True
     time, other = abs(record) >> 32, (abs(record) & 0xFFFFFFFF) - 1
     thread = other - block * clocks.padded
     if record < 0:
@@ -100,18 +108,20 @@ def touch(
     """Record an instruction's accesses. Returns the index of the first lane that races (or -1), the
     record and action that it races with, and the index of the first that finds nothing written."""
     racer, rival, rival_action, unwritten = -1, 0, 0, -1
-    block, block_end = 0, 0
+    block = start = end = barrier = 0
     for i in range(len(lanes)):
         lane, place = lanes[i], places[i]
-        if lane >= block_end:
+        if lane >= end:
             block = lane // clocks.padded
-            block_end = (block + 1) * clocks.padded
+            start, end = block * clocks.padded, (block + 1) * clocks.padded
+            barrier = clocks.barrier[block]
         record = (now << 32 | (lane + 1)) * (-1 if in_flight else 1)
         for piece in range(place >> shift, ((place + width - 1) >> shift) + 1):
             if len(used) and not used[i, (piece << shift) - place]:
                 continue
             last = writes[piece]
-            if racer < 0 and not _ordered(last, lane, block, clocks):
+            doubtful = racer < 0 and not _plainly_ordered(last, lane, start, end, barrier)
+            if doubtful and not _ordered(last, lane, block, clocks):
                 harmless = _same_value(last, now, i, lanes, values, data[place : place + width])
                 if not harmless:
                     racer, rival, rival_action = i, last, WRITE
@@ -123,8 +133,10 @@ def touch(
                     if resets and _took_last_ticket(others[kind, piece, 0], lane, clocks):
                         continue
                     for slot in range(KEPT):
-                        if not _ordered(others[kind, piece, slot], lane, block, clocks):
-                            racer, rival, rival_action = i, others[kind, piece, slot], kind
+                        earlier = others[kind, piece, slot]
+                        doubtful = not _plainly_ordered(earlier, lane, start, end, barrier)
+                        if doubtful and not _ordered(earlier, lane, block, clocks):
+                            racer, rival, rival_action = i, earlier, kind
                             break
             if action == WRITE:
                 writes[piece] = record
@@ -134,8 +146,7 @@ def touch(
             latest = others[action, piece, 0]
             other = (abs(latest) & 0xFFFFFFFF) - 1
             if latest != 0 and (other != lane or (latest < 0) != in_flight):
-                same_block = block_end - clocks.padded <= other < block_end
-                distance = 1 if other >> 5 == lane >> 5 else 2 if same_block else 3
+                distance = 1 if other >> 5 == lane >> 5 else 2 if start <= other < end else 3
                 others[action, piece, distance] = latest
             others[action, piece, 0] = record
     if action != WRITE:

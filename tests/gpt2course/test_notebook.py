@@ -160,7 +160,7 @@ def test_a_student_who_solves_every_cell_gets_their_own_library(
 
 @pytest.mark.slow
 def test_any_notebook_can_load_the_cuda_magic_and_launch_a_whole_programs_kernels(tmp_path):
-    page = jupytext.read(layout.BOOK / "reference" / "playground.md")
+    page = jupytext.read(layout.ROOT / "book" / "reference" / "playground.md")
     NotebookClient(page, resources={"metadata": {"path": tmp_path}}).execute()
     *_, powers, report = (cell.outputs for cell in page.cells if cell.cell_type == "code")
     assert "4.,  9., 16., 25." in powers[0].data["text/plain"]
