@@ -54,7 +54,9 @@ def launch(case: Case) -> list[Any]:
 
     cupy.cuda.set_allocator(None)  # a pool would hide the ends of buffers from memcheck
     module = cupy.RawModule(
-        code=device_code(case.source) if "main(" in case.source else case.source,
+        code=device_code(case.source)
+        if re.search(r"main\(|cub\.cuh", case.source)
+        else case.source,
         options=(*nvrtc_options(), "-lineinfo", *["-arch=sm_90a"] * is_for_hopper(case.source)),
         name_expressions=[case.kernel],
         enable_cooperative_groups="this_grid" in case.source,

@@ -69,12 +69,7 @@ def _authored_files() -> Files:
 
 def _c_headers() -> Files:
     """ptxsim's stand-ins for <math.h> and the like, which kernels need on a GPU as well."""
-    files = [path.relative_to(layout.C_HEADERS) for path in layout.C_HEADERS.rglob("*")]
-    return {
-        f"cuda/include/{file.as_posix()}": (layout.C_HEADERS / file).read_bytes()
-        for file in files
-        if (layout.C_HEADERS / file).is_file()
-    }
+    return {f"cuda/include/{path.name}": path.read_bytes() for path in layout.C_HEADERS.iterdir()}
 
 
 def cuda_headers(catalog: Catalog) -> set[str]:

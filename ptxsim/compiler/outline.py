@@ -113,6 +113,8 @@ def _declarations(code: str) -> Iterator[_Declaration]:
 
 
 def _include(match: re.Match[str]) -> str:
+    if match[1] == "cub/cub.cuh":
+        return "#include <ptxsim_cub.h>"
     if _DEVICE_HEADER.match(match[1]) or (_COMMON_HEADERS / match[1]).is_file():
         return match[0]
     return f"#include <{'cuda_bf16.h' if match[1].startswith('cublas') else 'ptxsim_std.h'}>"
