@@ -10,6 +10,14 @@ from .recording import Recording
 
 Comparison = tuple[str, list[str]]
 
+# Right kernels to which one of compute-sanitizer's tools objects. docs/ptxsim-hardware.md has more.
+DISPUTED = {
+    "wide_tiles": "racecheck",
+    "named_barriers": "racecheck",
+    "barrier_object": "synccheck",
+    "pipeline_object": "synccheck",
+}
+
 
 @cache
 def simulated(name: str, compiler: str) -> tuple[Any, list[Any]]:
@@ -48,7 +56,8 @@ def compare_verdicts(case: Case, compiler: str, recording: Recording) -> Compari
     lines = {n for found in findings if found.kind == kind for n in (found.line, found.other_line)}
     if (kind and not lines) or (findings and not kind):
         differences.append(f"ptxsim should find {kind or 'nothing'}, and finds {ours}")
-    if verdict and (verdict["kind"] != kind or not lines.issuperset(verdict["lines"])):
+    objects = verdict and verdict["tool"] != DISPUTED.get(case.name)
+    if objects and (verdict["kind"] != kind or not lines.issuperset(verdict["lines"])):
         differences.append(f"ptxsim finds {ours}; {theirs}")
     return f"ptxsim: {ours}; {theirs}", differences
 
