@@ -24,7 +24,7 @@ from gpt2course.lessons.labs_your_own_gpt.recording import RECORD
 from gpt2course.own import folders, training
 from gpt2course.own.curves import read_curve
 from gpt2lib.cuda.device import card
-from gpt2lib.training.log import read_log
+from gpt2lib.training.callbacks import read_log
 
 FLAGS = (
     "--layers 4 --width 128 --heads 2 --context 1024 --batch 32 --learning-rate 4e-3 --epochs 10"
@@ -82,7 +82,7 @@ def main() -> None:
     if args.record and (found is None or args.flags != FLAGS):
         parser.error("the book's recording needs a GPU, and the default flags")
     command = "own_gpu.py PREPARED --record"
-    stamp = recording.stamp(command, ["own_gpu.MEASURED", *UNRUN], found and found.name)
+    stamp = recording.stamp(command, ["own_gpu.MEASURED", *UNRUN], found)
     with tempfile.TemporaryDirectory() as scratch:
         record = measure(args.prepared, args.flags, Path(scratch))
     print(json.dumps(record, indent=1))
