@@ -45,7 +45,9 @@ def test_an_error_in_a_whole_programs_kernel_is_the_one_that_is_told():
 
 def test_a_struct_may_point_into_an_argument_and_keeps_its_bounds():
     source = """struct Row { int length; float* data; };
-    __global__ void k(Row row, float* all) { if (threadIdx.x < row.length) row.data[threadIdx.x] = 1; }"""
+    __global__ void k(Row row, float* all) {
+        if (threadIdx.x < row.length) row.data[threadIdx.x] = 1;
+    }"""
     kernel, x = ptxsim.Kernel(source, "k"), np.zeros(6, np.float32)
     row_type = np.dtype([("length", "i4"), ("data", "u8")], align=True)
     assert not kernel((1,), (8,), (np.array((3, x[2:].ctypes.data), row_type)[()], x)).findings
