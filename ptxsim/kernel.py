@@ -9,8 +9,7 @@ from numpy.typing import DTypeLike
 
 from ptxsim import arguments
 from ptxsim.budget import Budget
-from ptxsim.compiler import CompileError, compile_to_ptx
-from ptxsim.compiler.outline import device_code
+from ptxsim.compiler import compile_to_ptx, passing_over_host_code
 from ptxsim.detectors.order import Order
 from ptxsim.detectors.races import RaceDetector
 from ptxsim.errors import BadLaunch, TooBig, Unsupported
@@ -51,10 +50,9 @@ class Kernel:
         trace_nan: bool = False,
         patience: float = 1.0,
     ) -> None:
-        try:
-            compiled = compile_to_ptx(source, name, options, compiler)
-        except CompileError:  # it may be a whole program
-            compiled = compile_to_ptx(device_code(source), name, options, compiler)
+        compiled = passing_over_host_code(
+            source, lambda text: compile_to_ptx(text, name, options, compiler)
+        )
         self.source, self.name, self.ptx = source, name, compiled.ptx
         self.warnings = [(warning.line or 0, warning.message) for warning in compiled.warnings]
         self.trace_nan, self.patience = trace_nan, patience

@@ -192,7 +192,7 @@ def _labels_by_scope(statements: list[str]) -> dict[int, list[str]]:
 
 
 def parse(ptx: str, wrappers: Container[int] = ()) -> Module:
-    text = _COMMENT.sub(lambda match: match[1] or "", ptx)
+    text = _COMMENT.sub(lambda match: match[1] or "", ptx).replace(".attribute(.managed)", "")
     source = re.search(r'\.file\s+(\d+)\s+"[^"]*kernel\.cu"', text)
     module, position = Module(), 0
     while match := _FUNCTION.search(text, position):

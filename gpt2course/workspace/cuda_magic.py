@@ -50,27 +50,24 @@ class LiveCells:
                 self.refresh()
             return
 
+        from ptxsim.compiler import CompileError, passing_over_host_code
+
         text = cuda_cells.with_first_line(cell, f"// {file}")
         try:
-            self._compile(file, text)
-        except CudaCellError:
             if file.endswith(".cuh") or any(exercise.file == file for exercise in exercises):
-                raise
-            from ptxsim.compiler.outline import device_code
+                self._adopt(file, text)
+            else:  # one's own cell may be a whole program
+                passing_over_host_code(text, lambda kept: self._adopt(file, kept))
+        except (CompileError, FileNotFoundError) as error:  # the second is an #include's
+            raise CudaCellError(f"{file} does not compile.\n{error}") from None
 
-            self._compile(file, device_code(text))  # one's own cell may be a whole program
-
-    def _compile(self, file: str, text: str) -> None:
+    def _adopt(self, file: str, text: str) -> None:
         from gpt2lib.cuda.launch import compile_warnings
-        from ptxsim import CompileError
 
         files = self._files | {file: text}
         folder = self._write(files)
-        try:
-            with drafts_from(folder):
-                warnings = compile_warnings(file, BF16=1)
-        except (CompileError, FileNotFoundError) as error:  # the second is an #include's
-            raise CudaCellError(f"{file} does not compile.\n{error}") from None
+        with drafts_from(folder):
+            warnings = compile_warnings(file, BF16=1)
         self._files = files
         use_drafts(folder)
         for line, message in warnings:

@@ -3,19 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-_COMMON_HEADERS = Path(__file__).parent / "include" / "common"
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _STRING = r"""R"\(.*?\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
 _DIRECTIVE = r"^[ \t]*#(?:\\\r?\n|[^\n])*"
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\r?\n|[^\n])*)", re.MULTILINE)
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<(.+?)>", re.MULTILINE)
 _DEVICE_HEADER = re.compile(
-    r"cuda[_/](?!runtime|profiler|gl_)|cub/|cooperative_groups|mma\.h|math_constants|cuComplex"
+    r"cuda[_/](?!runtime|profiler|gl_)|ptxsim|cub/|cooperative_groups|mma\.h|math_constants|cuComplex"
     r"|curand_kernel|cutlass/|cute/"
 )
-_ON_DEVICE = re.compile(r"\b__(global|device|constant)__\b")
+_ON_DEVICE = r"\b__(global|device|constant|managed|shared)__\b"
+_NO_VARIABLE = re.compile(r"\b(const|constexpr|typedef|using|namespace|struct|class|union|enum)\b")
 _HOPPER = r"wgmma\.|setmaxnreg\.|cp\.async\.bulk|fence\.proxy|stmatrix\.|elect\.sync"
 
 
@@ -92,18 +91,26 @@ class _Declaration:
 
     @property
     def is_for_host(self) -> bool:
+        """Device code can use no variable that is not a constant."""
         signs = r"<<<|\b__host__\b|\bmain\s*\(|\bostream\b|using\s+namespace\s+(std::|thrust|at\b)"
-        return not _ON_DEVICE.search(self.text) and bool(re.search(signs, self.text))
+        is_variable = not self.is_function and not _NO_VARIABLE.search(self.head)
+        return is_variable or bool(re.search(signs, self.text))
 
 
-def _declarations(code: str) -> Iterator[_Declaration]:
-    """Those at the top level, or in a namespace."""
-    start = position = 0
-    while mark := re.compile("[;{}]").search(code, position):
+def _declarations(code: str, start: int, end: int, whole: list[str]) -> Iterator[_Declaration]:
+    """Those in this stretch, or in its namespaces. The macros in `whole` need no semicolon."""
+    macro = re.compile(rf"\s*(?:{'|'.join(whole) or '$'})\s*\((?:[^()]|\([^()]*\))*\)")
+    position = start
+    while mark := re.compile(r"[;{}]|\b(public|private|protected)\s*:").search(code, position, end):
+        if call := macro.match(code, start, end):
+            yield _Declaration(start, call[0], call[0])
+            start = position = call.end()
+            continue
         head = re.sub(r"\btemplate\s*<(?:[^<>]|<[^<>]*>)*>", "", code[start : mark.start()])
         head = re.sub(r"\b(alignas|__align__|__attribute__)\s*\((?:[^()]|\(.*?\))*\)", "", head)
         head, position = re.split(r"[={]", head)[0], mark.end()
-        if mark[0] == "}" or (mark[0] == "{" and re.search(r"\bnamespace\b|\bextern\s*$", head)):
+        opens_scope = mark[0] == "{" and re.search(r"\bnamespace\b|\bextern\s*$", head)
+        if opens_scope or mark[0] not in ";{":
             start = position
             continue
         position = _closing(code, mark.start()) if mark[0] == "{" else position
@@ -112,42 +119,49 @@ def _declarations(code: str) -> Iterator[_Declaration]:
             start = position
 
 
-def _include(match: re.Match[str]) -> str:
-    if match[1] == "cub/cub.cuh":
-        return "#include <ptxsim_cub.h>"
-    if _DEVICE_HEADER.match(match[1]) or (_COMMON_HEADERS / match[1]).is_file():
-        return match[0]
-    return f"#include <{'cuda_bf16.h' if match[1].startswith('cublas') else 'ptxsim_std.h'}>"
+def _host_only(code: str, macros: list[tuple[str, str]]) -> Iterator[_Declaration]:
+    """What no device code leads to; and of the structs that it does, the host's methods."""
+    marks = [_ON_DEVICE, *(rf"\b{name}\b" for name, body in macros if re.search(_ON_DEVICE, body))]
+    on_device = re.compile("|".join(marks)).search
+    whole = [name for name, body in macros if re.search(r"[;}]\s*$", body)]
+    unused, needed = list(_declarations(code, 0, len(code), whole)), ""
 
+    def is_needed(item: _Declaration) -> bool:
+        named = item.names & (called if item.is_function else words)
+        nameless = re.search(r"\b(namespace|operator)\b", item.head)
+        return bool(on_device(item.text) or ((named or nameless) and not item.is_for_host))
 
-def device_code(source: str) -> str:
-    """The source, line for line, less the headers and declarations that only its host code uses."""
-    code = _without(source, _STRING, _DIRECTIVE)
-    macros = _DEFINE.findall(_without(source, _STRING))
-    unused = list(_declarations(code))
-    makes_kernels = {name for name, body in macros if _ON_DEVICE.search(body)}
-    needed = ""
     while True:
         words, called = (set(re.findall(rf"(\w+){end}", needed)) for end in ("", r"\s*[(<]"))
-        found = [
-            item
-            for item in unused
-            if not item.is_for_host
-            and (
-                _ON_DEVICE.search(item.text)
-                or re.search(r"\b(namespace|operator)\b", item.head)
-                or makes_kernels & set(re.findall(r"\w+", item.text))
-                or item.names & (called if item.is_function else words)
-            )
-        ]
+        found = list(filter(is_needed, unused))
         bodies = [body for name, body in macros if name in words]
         if not found and not bodies:
             break
         needed += " ".join(["", *(item.text for item in found), *bodies])
         unused = [item for item in unused if item not in found]
         macros = [(name, body) for name, body in macros if name not in words]
-    kept = list(source)
-    for item in unused:  # the directives inside it stay
+        for item in found:
+            if re.match(r"\s*(struct|class)\b", item.head) and "{" in item.text:
+                body = item.start + item.text.index("{") + 1, item.start + item.text.rindex("}")
+                for member in _declarations(code, *body, []):
+                    is_method = member.is_function and member.text.endswith("}")
+                    if is_method and not on_device(member.head) and "constexpr" not in member.head:
+                        yield member
+    yield from unused
+
+
+def _include(match: re.Match[str]) -> str:
+    if match[1] == "cub/cub.cuh":
+        return "#include <ptxsim_cub.h>"
+    if match[1] == "cuda.h" or _DEVICE_HEADER.match(match[1]):
+        return match[0]
+    return f"#include <{'cuda_bf16.h' if match[1].startswith('cublas') else 'ptxsim_std.h'}>"
+
+
+def device_code(source: str) -> str:
+    """The source, line for line, less the headers and declarations that only its host code uses."""
+    code, kept = _without(source, _STRING, _DIRECTIVE), list(source)
+    for item in _host_only(code, _DEFINE.findall(_without(source, _STRING))):
         span = slice(item.start, item.start + len(item.text))
         pieces = re.split(f"({_DIRECTIVE})", _without(source[span]), flags=re.MULTILINE)
         kept[span] = "".join(piece if i % 2 else _blank(piece) for i, piece in enumerate(pieces))

@@ -9,6 +9,7 @@ from ptxsim.compiler.outline import device_code
 KERNEL = "__global__ void k(float* out) { out[threadIdx.x] = helper(SCALE); }"
 DEVICE = [
     "#define SCALE (2 * FACTOR)",
+    "#define LAUNCHER(name) void name() { k<<<1, 1>>>(0); }",
     "enum { FACTOR = 3 };",
     "typedef struct { float x; } Boxed;",
     "template <class T = float> constexpr T helper(T x) { return Boxed{float(x)}.x; }",
@@ -19,6 +20,8 @@ HOST = [
     "static std::mt19937 engine(42);",
     'const char* names[] = {"}", "// {"};',
     "using std::vector;",
+    "float x = rand();",
+    "LAUNCHER(run)",
     "class Timer : public Base { void stop() { if (on) { cudaEventRecord(e); } } };",
     "void out(float* x);",
     "template <int N = 4> void k(std::vector<float> x) { k<<<1, N>>>(x.data()); }",
@@ -41,6 +44,24 @@ def test_an_error_in_a_whole_programs_kernel_is_the_one_that_is_told():
     with pytest.raises(ptxsim.CompileError, match="SCALE") as error:
         ptxsim.Kernel(source, "k")
     assert {diagnostic.line for diagnostic in error.value.diagnostics} == {2}
+
+
+@pytest.mark.parametrize("compiler", [None, "clang"])
+def test_the_maths_of_cpp_and_a_structs_device_methods_stay(compiler):
+    source = """#include <cmath>
+    #define BOTH __host__ __device__
+    class Root {
+        int of;
+        void show() { std::cout << of; }
+      public:
+        __host__ Root() { of = rand(); }
+        BOTH Root(int of) : of(of) {}
+        BOTH float value() const { return std::sqrt(of) + pow(2, of) + std::pow(0.5f, 1.0); }
+    };
+    __global__ void k(float* out, int n) { *out = Root(n).value(); }"""
+    out = np.zeros(1, np.float32)
+    assert not ptxsim.Kernel(source, "k", compiler=compiler)((1,), (1,), (out, 4)).findings
+    assert out[0] == 2 + 16 + 0.5
 
 
 def test_a_struct_may_point_into_an_argument_and_keeps_its_bounds():
