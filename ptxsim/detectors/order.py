@@ -146,11 +146,11 @@ class Order:
         fenced, blocks, released = self._fenced[own], own // self._padded, clocks.released
         released[own] = np.maximum(released[own], fenced)
         np.maximum.at(clocks.block_released, blocks, self._barrier_at_fence[own])
-        if fenced.any():
-            np.maximum.at(released.reshape(-1, WARP), own >> 5, self._warp_at_fence[own, None])
-            if self.vector_clocks:
-                seen = np.minimum(clocks.known[lanes, : self._padded], fenced[:, None])
-                np.maximum.at(released.reshape(-1, self._padded), blocks, seen)
+        if (warp_met := self._warp_at_fence[own, None]).any():
+            np.maximum.at(released.reshape(-1, WARP), own >> 5, warp_met)
+        if self.vector_clocks and fenced.any():
+            seen = np.minimum(clocks.known[lanes, : self._padded], fenced[:, None])
+            np.maximum.at(released.reshape(-1, self._padded), blocks, seen)
 
     # Hopper's engines
 
