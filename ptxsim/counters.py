@@ -59,7 +59,8 @@ class Counts:
 
     def add_global(self, action: str, lanes: np.ndarray, addresses: np.ndarray, width: int) -> None:
         """`action` is load, store or atomic."""
-        self._add(action, *_sectors(lanes, addresses), len(lanes) * width)
+        requests, sectors = _sectors(lanes, addresses)
+        self._add(action, requests, sectors, len(lanes) * width)
         self.global_accesses += len(lanes)
 
     def add_bulk(self, loads: bool, addresses: np.ndarray, width: int) -> None:

@@ -157,7 +157,7 @@ def _box(op: Op, loads: bool) -> Chunks:
         steps = [per_chunk, *[1] * (rank - 1)]
         axes = [a + np.arange(0, n, s) for a, n, s in zip(at, layout.box, steps, strict=True)]
         index = np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], -1).reshape(-1, rank)
-        inside = ((index >= 0) & (index < layout.shape)).all(axis=1)
+        inside = np.logical_and.reduce((index >= 0) & (index < layout.shape), axis=1)
         far = layout.address + index @ np.cumprod([layout.itemsize, *layout.shape[:-1]])
         return swizzled(start + CHUNK * np.arange(len(index)), layout.swizzle), far, inside
 

@@ -104,7 +104,12 @@ def _multiply(op: Op) -> Collective:
 
         def shared(descriptors: np.ndarray, rows: int, type: str, flip: bool) -> np.ndarray:
             groups = zip(*(x.reshape(-1, WARPGROUP) for x in (lanes, descriptors)), strict=True)
-            return np.stack([_from_shared(machine, *g, rows, type, flip, op.line) for g in groups])
+            return np.stack(
+                [
+                    _from_shared(machine, own, given, rows, type, flip, op.line)
+                    for own, given in groups
+                ]
+            )
 
         keeps, descriptors, *rest = inputs
         if in_registers:
