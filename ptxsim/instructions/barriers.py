@@ -118,6 +118,7 @@ def _initialise(op: Op, space: str) -> Run:
         access.space.write(access.places, np.zeros((len(lanes), 8), np.uint8))
         for i, place in enumerate(access.places.tolist()):
             name, agent = access.describe(i), Agent("load", int(access.addresses[i]))
+            name = name if "[" in name else f"the mbarrier at {name}"
             machine.mbarriers[place] = Mbarrier(machine, name, agent, counts[i], op.line)
 
     return run
