@@ -14,31 +14,47 @@ from gpt2course.own import command as own_command
 from gpt2lib import console
 
 _WORKSPACE_HELP = "default: the workspace you are in, or workspace/"
+_USERS = {
+    "For students": "lab status grade reset update start doctor data",
+    "To train a model of your own": "own plot",
+    "For instructors and lecturers": "slides roster collect extend report demo publish",
+    "For authors": "build mutate",
+}
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="gpt2course", description="Rebuild llm.c in Python.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parser = argparse.ArgumentParser(
+        prog="gpt2course",
+        usage="%(prog)s COMMAND ...",
+        description="Rebuild llm.c in Python. `gpt2course COMMAND --help` says more.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    commands = parser.add_subparsers(
+        prog=parser.prog, dest="command", required=True, metavar="COMMAND", help=argparse.SUPPRESS
+    )
 
     def add(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        return commands.add_parser(name, description=summary, allow_abbrev=False)
 
     start = add("start", "make a workspace: the notebooks, and a gpt2lib of your own")
     start.add_argument("folder", type=Path, metavar="DIR")
 
     lab = add("lab", "open JupyterLab on a workspace; other options are passed on to it")
+    status = add("status", "show your progress by chapter, and the next exercise")
     update = add("update", "bring in corrected notebooks, and keep your answers")
     reset = add("reset", "restore one exercise's stub, after a backup")
     reset.add_argument("id", metavar="ID", help="such as A1.layernorm_forward")
 
     grade = add("grade", "grade saved notebooks; the exit status is 1 on any FAIL or TODO")
-    which = "such as A0, primers or labs; default: every graded chapter"
+    which = (
+        "such as A0, primers or labs, or a notebook such as A1/03; default: every graded chapter"
+    )
     grade.add_argument("chapters", nargs="*", metavar="CHAPTER", help=which)
     grade.add_argument("--json", action="store_true", help="print JSON instead of the table")
     grade.add_argument("--sandbox", action="store_true", help="run the answers in a sandbox")
     whose = grade.add_mutually_exclusive_group()
     whose.add_argument("--solutions", action="store_true", help="grade the reference solutions")
-    for command in (lab, update, reset, whose):
+    for command in (lab, status, update, reset, whose):
         command.add_argument("--workspace", type=Path, metavar="DIR", help=_WORKSPACE_HELP)
 
     slides = add("slides", "present a deck in JupyterLab; other options are passed on to it")
@@ -88,6 +104,10 @@ def _parser() -> argparse.ArgumentParser:
     mode = build.add_mutually_exclusive_group()
     mode.add_argument("--check", action="store_true", help="write nothing; fail if a file is stale")
     mode.add_argument("--force", action="store_true", help="overwrite built files that were edited")
+    parser.epilog = "\n\n".join(
+        f"{users}:" + "".join(f"\n  {n:<9}{commands.choices[n].description}" for n in names.split())
+        for users, names in _USERS.items()
+    )
     return parser
 
 
@@ -128,6 +148,11 @@ def _run(args: argparse.Namespace, extra: list[str]) -> int:
     match args.command:
         case "start":
             print("\n".join(commands.start(args.folder)))
+        case "status":
+            from gpt2course.workspace.progress import status
+            from gpt2course.workspace.store import Workspace
+
+            print("\n".join(status(Workspace(commands.existing_root(args.workspace)))))
         case "update":
             print("\n".join(commands.update(commands.existing_root(args.workspace))))
         case "reset":

@@ -29,7 +29,7 @@ with layout.reference_first():
     from gpt2course.course.catalog import WHOLE_NOTEBOOK, Exercise, Lesson
     from gpt2course.course.recordings import recorded_status
     from gpt2course.errors import CourseError, in_plain_words
-    from gpt2course.workspace import carrying, stale
+    from gpt2course.workspace import carrying, progress, stale
     from gpt2course.workspace.commands import current_folder
     from gpt2course.workspace.cuda_magic import LiveCells
     from gpt2course.workspace.shown import Shown, notebook_file
@@ -85,13 +85,15 @@ def _open_workspace() -> Workspace:
 
 
 def _earlier(lesson: Lesson, among: set[str]) -> list[str]:
-    """Those of these exercises that come before the lesson; a whole chapter goes by its name."""
+    """Those of these exercises that come before the lesson: by name if few, else by chapter."""
     names = []
     for chapter in catalog.load().chapters:
         lessons = catalog.load().chapter(chapter)
         left = [e.id for x in lessons if x.id < lesson.id for e in x.exercises if e.id in among]
-        whole = left and len(left) == sum(len(x.exercises) for x in lessons)
-        names += [f"all of {chapter}"] if whole else left
+        if left and len(left) == sum(len(x.exercises) for x in lessons):
+            names.append(f"all of {chapter}")
+        else:
+            names += left if len(left) <= 2 else [f"{len(left)} exercises of {chapter}"]
     return names
 
 
@@ -106,7 +108,7 @@ def setup(notebook: str, carry: str | Path | None = None) -> None:
     path = Path(carry).expanduser().resolve() if carry else None
     lines = carrying.exchange(workspace, path) if path else []
     _kernel.carry = path or _kernel.carry  # `update` may leave an edited first cell and a new one
-    lines += workspace.assemble()
+    lines += workspace.assemble() + _show_progress(workspace)
     if str(workspace.root) in sys.path:
         sys.path.remove(str(workspace.root))
     sys.path.insert(0, str(workspace.root))
@@ -182,10 +184,15 @@ def _carry(workspace: Workspace, id: str) -> list[str]:
     return [f"Saved in {_kernel.carry}."]
 
 
+def _show_progress(workspace: Workspace) -> list[str]:
+    has_page = (workspace.root / progress.START_PAGE).exists()
+    return progress.write_start_page(workspace) if has_page else []
+
+
 def _install(workspace: Workspace, id: str, source: str) -> list[str]:
     try:
         workspace.require_in_place()
-        return workspace.install(id, source) + _carry(workspace, id)
+        return workspace.install(id, source) + _carry(workspace, id) + _show_progress(workspace)
     except OSError as error:
         raise CourseError(
             f"{id} passes, but is not in your gpt2lib yet. {in_plain_words(error)}."

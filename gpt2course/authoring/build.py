@@ -6,7 +6,7 @@ from pathlib import Path
 from gpt2course.answers.assemble import built_modules
 from gpt2course.answers.disk import write_library
 from gpt2course.answers.modules import verify_modules
-from gpt2course.authoring.instructor import lesson_notebook, overview_notebook
+from gpt2course.authoring.instructor import lesson_notebook, link_in_order, overview_notebook
 from gpt2course.course.catalog import Catalog, Lesson
 from gpt2course.course.manifest import MANIFEST, digest, last_built, manifest_for
 from gpt2course.course.notebook_files import Notebook, notebook_bytes
@@ -35,6 +35,7 @@ def _instructor_notebooks(root: Path) -> dict[str, Notebook]:
         if (page := chapter / f"{OVERVIEW}.md").exists():
             built[f"{chapter.name}/{OVERVIEW}"] = _from_page(page, overview_notebook, lessons)
         notebooks |= built
+    link_in_order(notebooks)
     return notebooks
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -12,7 +13,7 @@ import jupytext
 
 from gpt2course.checking.definition import Check, checks_of
 from gpt2course.course import cuda_cells, stubs
-from gpt2course.course.catalog import METADATA, WHOLE_NOTEBOOK, Lesson
+from gpt2course.course.catalog import METADATA, WHOLE_NOTEBOOK, Catalog, Lesson
 from gpt2course.course.markdown import (
     SCORING_TABLE,
     WRITTEN_POINTS,
@@ -139,7 +140,12 @@ def lesson_notebook(page: Path) -> Notebook:
         elif stubs.BEGIN in source:
             cells += _exercise_cells(source, _module_of(cell), chapter, checks)
         elif source.startswith(_SETUP):
-            cells.append(_cell("code", f"{installer(configured(page.parents[2]))}\n{source}"))
+            folded = {
+                "jupyter": {"source_hidden": True},
+                "cellView": "form",
+            }  # in Lab, and on Colab
+            cells.append(_cell("code", installer(configured(page.parents[2])), "", **folded))
+            cells.append(_cell("code", source))
         else:
             if not cuda_cells.is_cuda(source):
                 parse(source)  # any other given cell is plain Python, without magics
@@ -179,3 +185,17 @@ def overview_notebook(page: Path, lessons: list[Lesson]) -> Notebook:
     """A chapter's opening page, with the scoring table of these lessons."""
     text = SCORING_TABLE.sub(lambda _: scoring_table(lessons), page.read_text(encoding="utf-8"))
     return _notebook(list(_prose_cells(text)), {})
+
+
+def link_in_order(notebooks: Mapping[str, Notebook]) -> None:
+    """End each notebook with a link to the next. Extras lead back to the start of the course."""
+    course = Catalog(Lesson(id, notebook) for id, notebook in notebooks.items())
+    lessons = list(course.lessons.values())
+    for lesson, after in zip(lessons, [*lessons[1:], None], strict=True):
+        if after is None or (
+            lesson.is_extra and after.is_extra and after.chapter != lesson.chapter
+        ):
+            after = next(iter(course.graded.lessons.values()), lessons[0])
+        path = posixpath.relpath(f"{after.id}.ipynb", lesson.chapter)
+        link = f"---\n\n**Next: [{after.title}]({path})**"
+        notebooks[lesson.id]["cells"].append(_cell("markdown", link, fingerprint(link)))

@@ -197,6 +197,13 @@ class Catalog:
         """The notebook that holds this check or exercise."""
         return self._homes[self.row(id).id]
 
+    def select(self, typed: str) -> list[Lesson]:
+        """A chapter's notebooks, or one of them: "A1", "a1/03" or "A1/03_attention.ipynb"."""
+        folder, _, name = typed.removesuffix(".ipynb").partition("/")
+        lessons = self.chapter(folder_name(folder))
+        named = [x for x in lessons if name.zfill(2) in (x.name, *x.name.split("_", 1))]
+        return (named or [self.lesson(typed)]) if name else lessons
+
     def chapter(self, name: str) -> list[Lesson]:
         _known(name, self.folders, "chapter")
         return [lesson for lesson in self.lessons.values() if lesson.chapter == name]

@@ -14,9 +14,10 @@ _GITHUB = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+?)(\.git)?")
 
 # A mere folder of that name, such as a clone, is found too, but has no origin.
 _IF_MISSING = """\
+# @title On Colab, run this cell to install the course
 from importlib.util import find_spec
 
-if not getattr(find_spec("gpt2course"), "origin", None):  # as on Colab
+if not getattr(find_spec("gpt2course"), "origin", None):
 """
 _INSTALL = """\
     course_url = "{url}"
@@ -62,7 +63,7 @@ def configured(root: Path) -> Repository | None:
 
 
 def installer(repository: Repository | None) -> str:
-    """What goes above a notebook's `setup(...)`. It does nothing where the course is installed."""
+    """The cell above a notebook's `setup(...)`. It does nothing where the course is installed."""
     if repository is None:
-        return _IF_MISSING + _EXPLAIN
-    return _IF_MISSING + _INSTALL.format(url=f"git+{repository.url}@{repository.branch}")
+        return (_IF_MISSING + _EXPLAIN).strip()
+    return (_IF_MISSING + _INSTALL.format(url=f"git+{repository.url}@{repository.branch}")).strip()

@@ -1,6 +1,7 @@
 """From an instructor notebook to the student's, by nbgrader's own steps and our stubs."""
 
 import copy
+import re
 from typing import Any
 
 import nbformat
@@ -16,6 +17,8 @@ from gpt2course.course import stubs
 from gpt2course.course.catalog import METADATA
 from gpt2course.course.notebook_files import Notebook, fingerprint
 
+_FIRST_CELL = re.compile(r"\A(from gpt2course\.notebook import .+)\n+(setup\(.+\))\Z")
+
 
 class ClearToStubs(ClearSolutions):
     """Leaves the exercise's own TODO and HINT, and lists the cells as they are released."""
@@ -29,6 +32,8 @@ class ClearToStubs(ClearSolutions):
 
     def preprocess(self, nb: Any, resources: Any) -> tuple[Any, Any]:
         nb, resources = super().preprocess(nb, resources)
+        for cell in nb.cells:  # a student's first cell is one line
+            cell.source = _FIRST_CELL.sub(r"\1; \2", cell.source)
         # By these, `gpt2course update` tells the cells that a student has touched.
         released = [fingerprint(cell.source) for cell in nb.cells]
         nb.metadata.setdefault(METADATA, {})["released"] = released

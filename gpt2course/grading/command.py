@@ -10,6 +10,8 @@ from gpt2course.grading import table
 from gpt2course.grading.grader import Grader
 from gpt2course.grading.own_work import OwnWorkGrader
 from gpt2course.workspace.commands import default_root, existing_root
+from gpt2course.workspace.progress import next_exercise, next_line
+from gpt2course.workspace.store import STATE_FOLDER, Workspace
 
 
 def grade(
@@ -20,8 +22,8 @@ def grade(
     sandboxed: bool = False,
 ) -> int:
     course = catalog.load()
-    names = [catalog.folder_name(name) for name in chapters] or course.chapters
-    chosen = {name: course.chapter(name) for name in names}
+    wanted = {x.id: x for name in chapters or course.chapters for x in course.select(name)}
+    lessons = [lesson for lesson in wanted.values() if lesson.rows]
     if solutions:
         course.require_solutions("`grade --solutions`")
         root = layout.SOURCE
@@ -37,16 +39,25 @@ def grade(
     show(
         "Grading the reference solutions" if solutions else f"Grading the saved notebooks in {root}"
     )
+    workspace_is_there = not solutions and (root / STATE_FOLDER).is_dir()
+    passed = Workspace(root).answers() if workspace_is_there else None
     verdicts: list[Verdict] = []
     with (OwnWorkGrader if course.withheld else Grader)(sandboxed=sandboxed) as grader:
-        for chapter, lessons in chosen.items():
-            first = len(verdicts)
-            show("")
-            for lesson in (lesson for lesson in lessons if lesson.rows):
-                show(f"{lesson.id}: {lesson.title}")
-                for verdict in grader.grade_lesson(lesson, root):
-                    verdicts.append(verdict)
-                    show(table.line(verdict))
-            show(table.total(f"{chapter} subtotal", verdicts[first:]))
-    print(table.as_json(verdicts) if as_json else f"\n{table.summary(verdicts)}")
-    return 1 if any(verdict.status in ("FAIL", "TODO") for verdict in verdicts) else 0
+        for chapter in dict.fromkeys(lesson.chapter for lesson in lessons):
+            chosen = [lesson for lesson in lessons if lesson.chapter == chapter]
+            graded = ((lesson, list(grader.grade_lesson(lesson, root))) for lesson in chosen)
+            verdicts += table.show_chapter(chapter, graded, passed, show, fold=len(lessons) > 1)
+    left = [verdict.row for verdict in verdicts if verdict.status in ("FAIL", "TODO")]
+    if as_json:
+        print(table.as_json(verdicts))
+        return 1 if left else 0
+    print(f"\n{table.summary(verdicts)}")
+    if not solutions:
+        following = next_exercise(Workspace(root)) if workspace_is_there else None
+        ids = [row.exercise for row in left if row.exercise in course.exercises]
+        failed = [v.row.exercise for v in verdicts if v.status == "FAIL" and v.row.exercise in ids]
+        if failed or (ids and not (following and following.id in ids)):
+            following = course.exercise((failed or ids)[0])
+        if following or workspace_is_there:
+            print(f"\n{next_line(following)}")
+    return 1 if left else 0

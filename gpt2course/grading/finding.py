@@ -16,7 +16,7 @@ from gpt2course.errors import CourseError
 from gpt2course.grading.handed_in import File, files_in
 from gpt2course.workspace.merge import released_cells
 
-_SETUP = re.compile(r"""^setup\(["'](\w+/\w+)["'][,)]""", re.MULTILINE)
+_SETUP = re.compile(r"""(?:^|; )setup\(["'](\w+/\w+)["'][,)]""", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 import json
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from gpt2course.checking.verdict import Verdict
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Lesson
 
 _WIDTH = 36
 
@@ -21,6 +23,54 @@ def line(verdict: Verdict) -> str:
 def total(label: str, verdicts: Sequence[Verdict]) -> str:
     points, out_of = sum(v.points for v in verdicts), sum(v.max_points for v in verdicts)
     return f"  {label:<{_WIDTH + 6}}{points:>3} / {out_of}"
+
+
+def _unsaved(verdict: Verdict, passed: Collection[str] | None) -> str:
+    """Where the saved notebook and the library, which has the `passed` answers, disagree."""
+    id = verdict.row.id
+    if passed is None or id != verdict.row.exercise:
+        return ""
+    if id in passed and verdict.status in ("FAIL", "TODO"):
+        return "It has passed before, but that version is not saved in the notebook."
+    if id not in passed and verdict.status == "PASS" and id in catalog.load().graded.exercises:
+        return "It is not saved in your gpt2lib yet: run its check in the notebook."
+    return ""
+
+
+def show_chapter(
+    chapter: str,
+    graded: Iterable[tuple[Lesson, list[Verdict]]],
+    passed: Collection[str] | None,
+    show: Callable[[str], None],
+    fold: bool,
+) -> list[Verdict]:
+    """Shows each notebook as it is graded. With `fold`, what is untouched takes one line."""
+    everything: list[Verdict] = []
+    waiting, started, count = [""], False, 0
+    for lesson, verdicts in graded:
+        everything, count = everything + verdicts, count + 1
+        notes = [_unsaved(verdict, passed) for verdict in verdicts]
+        untouched = all(v.status == "SKIP" or _is_blank(v) for v in verdicts) and not any(notes)
+        if fold and untouched:
+            waiting.append(f"{lesson.id}: {lesson.title} (not started)")
+            continue
+        waiting.append(f"{lesson.id}: {lesson.title}")
+        for verdict, note in zip(verdicts, notes, strict=True):
+            waiting += [line(verdict), *([" " * 10 + note] if note else [])]
+        show("\n".join(waiting))
+        waiting, started = [], True
+    whole = count == sum(bool(lesson.rows) for lesson in catalog.load().chapter(chapter))
+    if whole and not started:
+        show(total(f"{chapter} (not started)", everything))
+    elif lines := waiting + ([total(f"{chapter} subtotal", everything)] if whole else []):
+        show("\n".join(lines))
+    return everything
+
+
+def _is_blank(verdict: Verdict) -> bool:
+    """A TODO for a stub, and not for a notebook or a cell that is missing."""
+    is_exercise = verdict.row.exercise != catalog.WHOLE_NOTEBOOK
+    return verdict.status == "TODO" and (not is_exercise or "not written yet" in verdict.message)
 
 
 def summary(verdicts: Sequence[Verdict]) -> str:

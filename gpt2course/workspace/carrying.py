@@ -11,6 +11,7 @@ from gpt2course.course.statements import parse
 from gpt2course.errors import CourseError
 from gpt2lib.files import write_file
 from gpt2lib.files import write_file
+from gpt2course.workspace.commands import fill_stubs
 from gpt2course.workspace.store import Workspace, read_answer, zipped
 
 
@@ -62,6 +63,7 @@ def exchange(workspace: Workspace, path: Path) -> list[str]:
             {workspace.answer_path(id).name: mine[id].encode() for id in differing}
         )
         lines.append(f"The zip has another {', '.join(differing)}; this one is now in {backup}.")
+    fill_stubs(workspace, {id: source for id, source in carried.items() if id not in mine})
     for id, source in carried.items():
         if source != mine.get(id):
             workspace.keep(id, source)

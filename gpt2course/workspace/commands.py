@@ -3,17 +3,20 @@
 import copy
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from gpt2course.course import catalog
 from gpt2course import layout
 from gpt2course.answers.extract import attempts
 from gpt2course.course.catalog import Lesson
+from gpt2course.course.repository import installer
+from gpt2course.workspace.progress import write_start_page
 from gpt2course.errors import CourseError
 from gpt2lib.files import atomic_write, write_file
 from gpt2course.course.notebook_files import Notebook, code_cells, fingerprint, notebook_bytes, read_notebook
 from gpt2lib.files import atomic_write, write_file
-from gpt2course.workspace.merge import answer_cell, exercise_of, is_behind, merge
+from gpt2course.workspace.merge import answer_cell, exercise_of, is_behind, merge, released_cells
 from gpt2course.workspace.store import Workspace, enclosing_workspace
 
 _IF_OPEN = (
@@ -48,19 +51,22 @@ def existing_root(given: Path | None) -> Path:
     return root
 
 
-def _released(lesson: Lesson) -> Path:
-    return layout.ASSIGNMENTS / f"{lesson.id}.ipynb"
+def _released(lesson: Lesson) -> Notebook:
+    """Without the cell that installs the course, if that has no address to install it from."""
+    notebook = read_notebook(layout.ASSIGNMENTS / f"{lesson.id}.ipynb")
+    cells = [cell for cell in notebook["cells"] if cell["source"] != installer(None)]
+    return notebook | {"cells": cells}
 
 
 def _add_missing(workspace: Workspace) -> list[Lesson]:
     missing = [x for x in catalog.load().lessons.values() if not workspace.notebook_path(x).exists()]
     for lesson in missing:
-        write_file(workspace.notebook_path(lesson), _released(lesson).read_bytes())
+        write_file(workspace.notebook_path(lesson), notebook_bytes(_released(lesson)))
     return missing
 
 
 def is_stale(notebook: Notebook, lesson: Lesson) -> bool:
-    return is_behind(notebook, read_notebook(_released(lesson)))
+    return is_behind(notebook, _released(lesson))
 
 
 def _stale(workspace: Workspace) -> tuple[list[Lesson], list[str]]:
@@ -96,7 +102,7 @@ def _bring_up_to_date(workspace: Workspace, stale: list[Lesson]) -> list[str]:
     lines: list[str] = []
 
     def corrected(lesson: Lesson, notebook: Notebook) -> Notebook:
-        merged = merge(notebook, read_notebook(_released(lesson)))
+        merged = merge(notebook, _released(lesson))
         lines.extend(
             f"Your {id} is kept, but its stub has changed. If its check now fails, "
             f"`gpt2course reset {id}` shows the new one."
@@ -123,6 +129,7 @@ def start(root: Path, updating: bool = False) -> list[str]:
     elif stale:
         lines.append("Some notebooks have corrections: `gpt2course update` brings them in.")
     added = _add_missing(workspace)
+    lines += write_start_page(workspace)
     return [*lines, *problems, f"Workspace: {workspace.root} ({len(added)} notebooks added)"]
 
 
@@ -134,12 +141,33 @@ def update(root: Path) -> list[str]:
         raise CourseError("\n".join(problems))
     lines = workspace.assemble() + _bring_up_to_date(workspace, stale)
     lines += [f"Added {lesson.id}." for lesson in _add_missing(workspace)]
+    lines += write_start_page(workspace)
     return [*lines, _IF_OPEN] if stale else lines or ["Everything is up to date."]
+
+
+def fill_stubs(workspace: Workspace, answers: dict[str, str]) -> None:
+    """Write answers that were made elsewhere into their notebooks, over untouched stubs only."""
+
+    def filled(_: Lesson, notebook: Notebook) -> Notebook:
+        cells = copy.deepcopy(notebook["cells"])
+        for cell in cells:
+            id = exercise_of(cell) or ""
+            if id in answers and fingerprint(cell["source"]) in released_cells(notebook):
+                cell["source"] = answers[id].strip()
+        return notebook | {"cells": cells}
+
+    due = []
+    for lesson in dict.fromkeys(map(catalog.load().lesson_of, answers)):
+        with suppress(FileNotFoundError, CourseError):
+            notebook = read_notebook(workspace.notebook_path(lesson))
+            due += [lesson] if filled(lesson, notebook) != notebook else []
+    if due:
+        _rewrite(workspace, due, filled)
 
 
 def _with_stub(notebook: Notebook, lesson: Lesson, exercise_id: str) -> Notebook:
     """The notebook with this exercise's stub, and without its checks' old verdicts."""
-    release = read_notebook(_released(lesson))
+    release = _released(lesson)
     stub = next(cell for cell in release["cells"] if exercise_of(cell) == exercise_id)
     cells = copy.deepcopy(notebook["cells"])
     calls = [f'check("{row.id}")' for row in lesson.rows if row.exercise == exercise_id]

@@ -11,17 +11,24 @@ import platformdirs
 from gpt2course.course import catalog
 from gpt2course import layout
 from gpt2course.workspace.commands import default_root, start
+from gpt2course.workspace.progress import START_PAGE
+from gpt2course.workspace.store import STATE_FOLDER
+
+_FOR_INSTRUCTORS = [
+    f"nbgrader.server_extensions.{name}" for name in ("formgrader", "course_list", "validate_assignment")
+]
 
 
 def open_lab(given: Path | None, jupyter_options: list[str]) -> NoReturn:
     root = (given or default_root() or Path("workspace")).resolve()
     print("\n".join(start(root, updating=True)), flush=True)
+    extensions = {"gpt2course.workspace.server": True} | dict.fromkeys(_FOR_INSTRUCTORS, False)
     options = [
         f"--ServerApp.root_dir={root}",
-        "--ContentsManager.checkpoints_class=gpt2course.workspace.checkpoints.Checkpoints",
+        *(f"--ServerApp.jpserver_extensions={name}={on}" for name, on in extensions.items()),
+        f"--LabApp.workspaces_dir={root / STATE_FOLDER / 'layouts'}",  # which tabs were open
+        f"--LabApp.default_url=/lab/tree/{START_PAGE}",
     ]
-    if not (root / ".gpt2course" / "answers").exists():  # later, Lab restores what was open
-        options.append(f"--LabApp.default_url=/lab/tree/{next(iter(catalog.load().lessons))}.ipynb")
     become_jupyterlab(root, [*options, *jupyter_options])
 
 

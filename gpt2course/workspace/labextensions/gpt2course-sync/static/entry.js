@@ -99,7 +99,7 @@
     async function tick() {
       if (context.isDisposed) return;
       if (!isSaved() && !failed && context.contentsModel.writable) await context.save().catch(() => {});
-      else if (!document.hidden) await inTurn(pull).catch(() => {});
+      else if (!document.hidden && panel.isVisible) await inTurn(pull).catch(() => {});
       setTimeout(tick, TICK_MS);
     }
     tick();
@@ -117,7 +117,20 @@
     };
   }
 
+  // The start page is written anew after each PASS.
+  async function refresh(app, panel) {
+    const { context } = panel;
+    watched.add(context);
+    await context.ready;
+    for (; !context.isDisposed; await new Promise((wake) => setTimeout(wake, TICK_MS))) {
+      if (document.hidden || !panel.isVisible || context.model.dirty) continue;
+      const file = await app.serviceManager.contents.get(context.path, { content: false }).catch(() => {});
+      if (file && file.last_modified !== context.contentsModel.last_modified) await context.revert();
+    }
+  }
+
   async function watch(app, panel) {
+    if (panel.context?.path.endsWith("start-here.md") && !watched.has(panel.context)) refresh(app, panel);
     if (!panel?.content?.model?.cells || watched.has(panel.context)) return;
     watched.add(panel.context);
     await panel.context.ready;

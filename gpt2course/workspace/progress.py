@@ -1,0 +1,112 @@
+"""How far a student is, by the answers that have passed: `gpt2course status` and the start page."""
+
+import os
+from collections.abc import Collection, Sequence
+from urllib.parse import quote
+
+from gpt2course.course import catalog
+from gpt2course.course.catalog import Exercise, Lesson
+from gpt2course.course.notebook_files import fingerprint
+from gpt2course.workspace.store import Workspace
+from gpt2lib.files import write_file
+
+START_PAGE = "start-here.md"
+_MARK = "\n<!-- gpt2course writes this page anew after each PASS: "
+_BAR = 20
+
+
+def _exercises(lessons: Sequence[Lesson]) -> list[Exercise]:
+    return [exercise for lesson in lessons for exercise in lesson.exercises]
+
+
+def next_exercise(workspace: Workspace) -> Exercise | None:
+    """The first that is left after the latest PASS, so that what was skipped comes last."""
+    course, passed = catalog.load(), workspace.answers()
+    ids = list(course.exercises)
+    latest = max(passed, key=lambda id: workspace.answer_path(id).stat().st_mtime_ns, default=None)
+    after = ids[ids.index(latest) :] if latest else []
+    if latest and course.lesson_of(latest).is_extra:  # a primer leads to no lab
+        after = [id for id in after if course.lesson_of(id).chapter == course.lesson_of(latest).chapter]
+    elif latest:
+        after = [id for id in after if id in course.graded.exercises]
+    left = (id for id in (*after, *course.graded.exercises, *ids) if id not in passed)
+    return course.exercises.get(next(left, ""))
+
+
+def next_line(exercise: Exercise | None) -> str:
+    if exercise is None:
+        return "Every exercise has passed."
+    return f"Next: {exercise.id}, in {catalog.load().lesson_of(exercise.id).id}.ipynb"
+
+
+def _counts(lessons: Sequence[Lesson], passed: Collection[str]) -> tuple[int, int]:
+    return sum(e.id in passed for e in _exercises(lessons)), len(_exercises(lessons))
+
+
+def _bar(done: int, total: int) -> str:
+    full = max(_BAR * done // total, min(done, 1))
+    return "█" * full + "░" * (_BAR - full)
+
+
+def _title(folder: str) -> str:
+    """An overview's title starts with its chapter's name."""
+    first = catalog.load().chapter(folder)[0]
+    return folder if first.exercises else first.title
+
+
+def status(workspace: Workspace) -> list[str]:
+    course, passed = catalog.load(), workspace.answers()
+    rows = {_title(f): _counts(course.chapter(f), passed) for f in course.folders}
+    width = max(map(len, rows))
+    return [
+        f"Exercises passed in {workspace.root}",
+        *(
+            f"  {title:<{width}}  {_bar(done, total)} {done:>3} of {total}"
+            for title, (done, total) in rows.items()
+            if total
+        ),
+        next_line(next_exercise(workspace)),
+    ]
+
+
+def _start_page(workspace: Workspace) -> str:
+    course, passed = catalog.load(), workspace.answers()
+
+    def link(lesson: Lesson, text: str = "") -> str:
+        path = os.path.relpath(workspace.notebook_path(lesson), workspace.root)
+        return f"[{text or lesson.title}]({quote(path)})"
+
+    if not passed:
+        way_on = f"## Start here: {link(next(iter(course.lessons.values())))}"
+    elif exercise := next_exercise(workspace):
+        way_on = (
+            f"## Continue here: {link(course.lesson_of(exercise.id))}\n\n"
+            f"Your next exercise is `{exercise.name}`. **Run > Run All Cells** stops at the first "
+            "that is left."
+        )
+    else:
+        way_on = f"## {next_line(None)}"
+    lines = ["# Rebuild llm.c in Python", "", way_on, "", "| Chapter | Passed | Notebooks |", "|:--|:--|:--|"]
+    for folder in course.folders:
+        lessons = course.chapter(folder)
+        done, total = _counts(lessons, passed)
+        name = folder if lessons[0].exercises else link(lessons.pop(0))
+        ticks = (" ✓" * (x.exercises != [] and all(e.id in passed for e in x.exercises)) for x in lessons)
+        notebooks = " · ".join(link(x) + tick for x, tick in zip(lessons, ticks, strict=True))
+        lines.append(f"| **{name}** | {done}&nbsp;of&nbsp;{total} | {notebooks} |")
+    lines += ["", "In a terminal (**File > New > Terminal**), `gpt2course grade` prints your score."]
+    return "\n".join(lines) + "\n"
+
+
+def write_start_page(workspace: Workspace) -> list[str]:
+    """Returns lines for the student."""
+    path, text = workspace.root / START_PAGE, _start_page(workspace)
+    page = f"{text}{_MARK}{fingerprint(text)} -->\n".encode()
+    old = path.read_bytes() if path.exists() else b""
+    if old == page:
+        return []
+    body, _, mark = old.decode(errors="replace").replace("\r\n", "\n").rpartition(_MARK)
+    edited = old.strip() and mark.strip() != f"{fingerprint(body)} -->"
+    backup = workspace.back_up({START_PAGE: old}) if edited else None
+    write_file(path, page, durable=False)
+    return [f"You had edited {START_PAGE}; your version is now in {backup}."] if edited else []

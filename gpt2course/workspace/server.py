@@ -1,0 +1,45 @@
+"""A Jupyter server extension. It sets up any JupyterLab that is started in a student's workspace."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from traitlets.config import Config
+
+from gpt2course import layout
+
+# Jupyter's own settings files: line numbers, and no menus but a student's. The user's own win.
+_SETTINGS = Path(__file__).with_name("jupyter")
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": __name__}]
+
+
+def _is_for_a_student(root: Path) -> bool:
+    in_workspace = any((folder / ".gpt2course").is_dir() for folder in (root, root.parent))
+    return in_workspace and not any((root / n).exists() for n in ("gradebook.db", "gpt2course"))
+
+
+def _link_jupyter_server_extension(server: Any) -> None:
+    """Jupyter calls this before it makes its contents manager, terminals and settings."""
+    if not _is_for_a_student(Path(server.root_dir)):
+        return
+    with layout.reference_first():
+        from gpt2course.workspace.checkpoints import Checkpoints
+
+    ours = Config({"ContentsManager": {"checkpoints_class": Checkpoints}})
+    ours.merge(server.config)
+    server.update_config(ours)
+    given = os.environ.get("JUPYTER_CONFIG_PATH", "")
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, [given, str(_SETTINGS)]))
+
+    # The terminal gets this environment's commands. A login shell would set PATH afresh.
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    shell = ["env", f"JUPYTER_CONFIG_PATH={given}", os.environ.get("SHELL") or "sh"]
+    server.terminado_settings.setdefault("shell_command", shell)
+
+
+def _load_jupyter_server_extension(server: Any) -> None:
+    """Jupyter insists on this."""
