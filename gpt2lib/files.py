@@ -166,6 +166,15 @@ SEALED_FORMAT = 1  # of run.json and of extra_STEP.json
 _SEAL = "own_crc32"
 
 
+def checkpoint_steps(folder: Path) -> list[int]:
+    """The steps of the whole checkpoints in a run's folder, oldest first."""
+    return sorted(int(path.name[5:]) for path in folder.glob("DONE_" + 8 * "[0-9]"))
+
+
+def checkpoint_model(folder: Path, step: int) -> Path:
+    return folder / f"model_{step:08d}.bin"
+
+
 def checksum(path: PathLike) -> int:
     crc = 0
     with open(path, "rb") as file:
