@@ -13,6 +13,9 @@ CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/
 GPU := $(if $(CUDA),$(if $(filter 12,$(CUDA)),gpu-cuda12,$(if $(filter 10 11,$(CUDA)),,gpu)))
 # The mark names this folder, because .venv does not survive a move.
 INSTALLED := .venv/installed$(if $(GPU),-$(GPU))-$(firstword $(shell pwd -P | cksum))
+FOR_STUDY := $(INSTALLED)-for-study
+INSTALLED_FROM := pyproject.toml constraints.txt $(wildcard gpt2course/workspace/labextensions/*/*/*)
+INSTALL = $(or $(PYTHON),$(error The course needs Python 3.11 or newer)) install.py $(GPU)
 
 ifneq ($(wildcard ../shared/data),)
 export GPT2COURSE_DATA ?= $(abspath ../shared/data)
@@ -20,18 +23,22 @@ endif
 
 .PHONY: setup lab grade test test-slow test-full lint book
 
-$(INSTALLED): pyproject.toml constraints.txt $(wildcard gpt2course/workspace/labextensions/*/*/*)
-	@test -n "$(PYTHON)" || { echo "The course needs Python 3.11 or newer." >&2; exit 1; }
-	$(PYTHON) install.py book dev $(GPU)
-	touch $@
+$(FOR_STUDY): $(INSTALLED_FROM)
+	$(INSTALL)
+	@touch $@
+
+$(INSTALLED): $(INSTALLED_FROM)
+	$(INSTALL) book dev
+	@touch $@ $(FOR_STUDY)
 
 setup: $(INSTALLED)
 	@$(BIN)/gpt2course data || echo "Going on without those: the notebooks use stand-ins."
 
-lab: setup
+# The notebooks fetch their data when they first need it.
+lab: $(FOR_STUDY)
 	$(BIN)/gpt2course lab --workspace workspace $(LAB_OPTIONS)
 
-grade: $(INSTALLED)
+grade: $(FOR_STUDY)
 	./grade
 
 test: setup

@@ -38,6 +38,16 @@ def uv_environment(pip_config: str) -> dict[str, str]:
     return found
 
 
+def torch_choices(extras: list[str], environment: dict[str, str]) -> list[list[str]]:
+    """uv's options to try in turn. PyPI's PyTorch for Linux brings gigabytes of CUDA with it."""
+    if "dev" in extras and any(extra.startswith("gpu") for extra in extras):
+        return [["--reinstall-package", "torch"]]  # the benchmarks run it on the GPU
+    has_own_source = {"UV_INDEX_URL", "UV_DEFAULT_INDEX", "UV_FIND_LINKS"} & environment.keys()
+    if sys.platform != "linux" or has_own_source:
+        return [[]]
+    return [["--torch-backend", "cpu"], []]  # the second if PyTorch's own index is out of reach
+
+
 def make_venv() -> None:
     """Its scripts name its folder, so one that has been moved is made again."""
     pip = VENV / "bin" / "pip"
@@ -52,9 +62,14 @@ def install(extras: list[str]) -> None:
     subprocess.run([*pip, "install", "--quiet", *CONSTRAINTS, "uv"], check=True)
     config = subprocess.run([*pip, "config", "list"], capture_output=True, text=True).stdout
     command = [PYTHON, "-m", "uv", "pip", "install", "--python", PYTHON, *CONSTRAINTS]
-    # Compiled now, since the grader's sandbox could not keep what it compiles.
-    command += ["--compile-bytecode", "--editable", f".[{','.join(extras)}]"]
-    subprocess.run(command, env=uv_environment(config) | os.environ, check=True)
+    command += ["--editable", f".[{','.join(extras)}]" if extras else "."]
+    if "dev" in extras:  # the grader's sandbox could not keep what it compiles
+        command.append("--compile-bytecode")
+    environment = uv_environment(config) | os.environ
+    for options in torch_choices(extras, environment):
+        if subprocess.run([*command, *options], env=environment).returncode == 0:
+            return
+    raise subprocess.CalledProcessError(1, command)
 
 
 if __name__ == "__main__":

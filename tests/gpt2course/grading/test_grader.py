@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -7,6 +8,7 @@ from gpt2course.checking.judge import find_check
 from gpt2course.cli import main
 from gpt2course.course import catalog
 from gpt2course.grading.grader import Grader
+from gpt2course.workspace.store import Workspace
 
 COURSE = catalog.load()
 ENCODER, LAYERNORM = "A1.encoder_forward", "A1.layernorm_forward"
@@ -145,3 +147,24 @@ def test_a_wrong_argument_gets_one_line(arguments, words, capsys):
     assert main(["grade", *arguments]) == 2
     error = capsys.readouterr().err
     assert words in error and error.count("\n") == 1
+
+
+@pytest.mark.slow
+def test_the_table_folds_what_is_untouched_and_says_what_is_not_saved(
+    workspace, write_answer, capsys
+):
+    def table(*names):
+        assert main(["grade", *names, "--workspace", str(workspace)]) == 1
+        return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+    write_answer(workspace, ENCODER)
+    Workspace(workspace).keep(LAYERNORM, COURSE.exercise(LAYERNORM).solution)
+    lines = table("A0", "A1")
+    assert "A0 (not started) 0 / 100" in lines and "A1/02_mlp: The MLP (not started)" in lines
+    assert "not saved in your gpt2lib" in lines[lines.index(f"PASS {ENCODER} 8 / 8") + 1]
+    assert sum("not saved in the notebook" in line for line in lines) == 1
+    lines = table("a1/03")
+    assert {line.split()[1] for line in lines if line.startswith("TODO")} == {
+        row.id for row in COURSE.lesson("A1/03_attention").rows
+    }
+    assert re.fullmatch(r"Next: A1\.\w+, in A1/03_attention.ipynb", lines[-1])

@@ -4,7 +4,6 @@ import zipfile
 
 import pytest
 
-from gpt2course import layout
 from gpt2course.course import catalog
 from gpt2course.course.notebook_files import code_cells, read_notebook
 from gpt2course.workspace import carrying
@@ -31,6 +30,7 @@ def test_opening_it_updates_every_notebook_after_a_backup_and_keeps_all_the_work
     before = files(root, "A*/*.ipynb") | files(root, "gpt2lib/cpu/loss.py")
     passed = {path.stem for path in root.glob(".gpt2course/answers/*")}
     start(root, updating=True)
+    start(released / "fresh")
 
     assert len(passed) > 80 and Workspace(root).answers().keys() == passed
     borrowed = set((root / "gpt2lib/borrowed.txt").read_text().split())
@@ -46,17 +46,19 @@ def test_opening_it_updates_every_notebook_after_a_backup_and_keeps_all_the_work
         assert own in text
     assert "gpt2lib.cpu.mlp" not in text and "gpt2course.figures" not in text
     for name in NOTEBOOKS:
-        release = read_notebook(layout.ASSIGNMENTS / f"{name}.ipynb")["cells"]
+        release = read_notebook(released / "fresh" / f"{name}.ipynb")["cells"]
         mine = read_notebook(root / f"{name}.ipynb")["cells"]
         assert {cell["id"] for cell in release} <= {cell["id"] for cell in mine}
         assert len(mine) - len(release) <= (3 if name == "A1/02_mlp" else 0)
     assert update(root) == ["Everything is up to date."]
 
 
-def test_its_carried_answers_all_load(released):
-    workspace = Workspace(released / "elsewhere")
+def test_its_carried_answers_all_load_and_replace_only_stubs(released, workspace, write_answer):
+    path = write_answer(workspace, "A1.softmax", "def softmax(x): 'half written'")
+    workspace = Workspace(workspace)
     carrying.exchange(workspace, released / "answers.zip")
     assert workspace.answers() == Workspace(released / "workspace").answers() != {}
+    assert "half written" in path.read_text() and "TODO (A1)" not in path.read_text()
 
 
 @pytest.mark.slow

@@ -1,0 +1,63 @@
+"""The way through the course: `status`, the start page, the links, and `grade`'s table."""
+
+import os
+import re
+import zipfile
+
+from gpt2course import cli
+from gpt2course.course import catalog
+from gpt2course.course.notebook_files import code_cells, read_notebook
+from gpt2course.workspace.commands import update
+from gpt2course.workspace.progress import START_PAGE, next_exercise
+from gpt2course.workspace.store import Workspace
+
+COURSE = catalog.load()
+
+
+def passes(root, *ids):
+    workspace = Workspace(root)
+    for when, id in enumerate(ids):
+        workspace.keep(id, COURSE.exercise(id).solution)
+        os.utime(workspace.answer_path(id), (when, when))
+    return workspace
+
+
+def test_the_next_exercise_follows_the_latest_pass_and_then_what_was_skipped(tmp_path):
+    first, second, *_, last = COURSE.graded.exercises
+    assert next_exercise(passes(tmp_path, "A1.gelu_forward", first)).id == second
+    assert next_exercise(passes(tmp_path, first, "A1.gelu_forward")).id.startswith("A1.")
+    assert next_exercise(passes(tmp_path, first, "A1.gelu_forward", last)).id == second
+    assert next_exercise(passes(tmp_path, *COURSE.exercises)) is None
+
+
+def test_status_and_the_start_page_show_progress_and_an_edit_is_kept(workspace, capsys):
+    passes(workspace, "A1.encoder_forward")
+    assert cli.main(["status", "--workspace", str(workspace)]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) <= len(COURSE.folders) + 2 and sum(" 1 of " in x for x in lines) == 1
+    assert lines[-1] == "Next: A1.layernorm_forward, in A1/01_embeddings.ipynb"
+
+    page = workspace / START_PAGE
+    page.write_text(page.read_text() + "My note")
+    update(workspace)
+    assert re.search(r"Continue here: \[.*\]\(A1/01_embeddings.ipynb\)", page.read_text())
+    (backup,) = workspace.glob("backups/*")
+    assert zipfile.ZipFile(backup).read(START_PAGE).endswith(b"My note")
+
+
+def test_a_notebook_starts_with_one_line_and_the_links_lead_through_the_course(workspace):
+    for lesson in COURSE.lessons.values():
+        for first in code_cells(read_notebook(workspace / f"{lesson.id}.ipynb"))[:1]:
+            assert first.endswith(f'; setup("{lesson.id}")') and "\n" not in first
+    path = workspace / f"{next(iter(COURSE.graded.lessons))}.ipynb"
+    for id in COURSE.graded.lessons:
+        assert path == workspace / f"{id}.ipynb"
+        link = re.search(r"Next: .*\]\((.+)\)", read_notebook(path)["cells"][-1]["source"])
+        path = (path.parent / link[1]).resolve()
+    assert path.exists()
+
+
+def test_help_lists_every_command_under_its_users(capsys):
+    parser = cli._parser()
+    listed = re.findall(r"^  (\w+) ", parser.format_help(), re.MULTILINE)
+    assert sorted(listed) == sorted(parser._subparsers._group_actions[0].choices)
