@@ -24,12 +24,10 @@ def test_a_student_finds_the_way_from_the_start_page(page, lab, tmp_path):
     write_start_page(workspace)
     way_on = page.get_by_role("heading", name="Continue here").get_by_role("link").first
     way_on.wait_for()
-    page.screenshot(path="/tmp/ws2.png")
     way_on.click()
     expect(page.locator(".jp-CodeCell .cm-line").first).to_contain_text('setup("A1/01_embeddings")')
     expect(page.locator(".jp-CodeCell .cm-lineNumbers").first).to_be_visible()
     assert page.get_by_title("Create Assignment").count() == 0
-    page.screenshot(path="/tmp/ws3.png")
 
     page.evaluate(
         "n = jupyterapp.shell.currentWidget.content; void n.scrollToCell(n.widgets.at(-1))"

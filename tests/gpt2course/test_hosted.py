@@ -58,7 +58,7 @@ def test_update_replaces_an_untouched_first_cell_and_the_grader_reads_an_edited_
     assert "git+https://example.org/course@main" in code_cells(after)[0]
     assert code_cells(merge(before, after).notebook) == code_cells(after)
 
-    first = next(cell for cell in after["cells"] if cell["cell_type"] == "code")
+    first = next(cell for cell in after["cells"] if "; setup(" in cell["source"])
     first["source"] = first["source"].replace('embeddings")', 'embeddings", carry="a.zip")')
     (tmp_path / "Untitled.ipynb").write_bytes(notebook_bytes(after | {"cells": [first]}))
     assert find_notebook(catalog.load().lesson("A1/01_embeddings"), tmp_path)
