@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from jupyter_core.paths import jupyter_config_path
 from traitlets.config import Config
 
 from gpt2course import layout
@@ -24,7 +25,8 @@ def _is_for_a_student(root: Path) -> bool:
 
 def _link_jupyter_server_extension(server: Any) -> None:
     """Jupyter calls this before it makes its contents manager, terminals and settings."""
-    if not _is_for_a_student(Path(server.root_dir)):
+    root = Path(server.root_dir)
+    if not _is_for_a_student(root):
         return
     with layout.reference_first():
         from gpt2course.workspace.checkpoints import Checkpoints
@@ -33,7 +35,9 @@ def _link_jupyter_server_extension(server: Any) -> None:
     ours.merge(server.config)
     server.update_config(ours)
     given = os.environ.get("JUPYTER_CONFIG_PATH", "")
-    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, [given, str(_SETTINGS)]))
+    in_a_class = any(Path(x, "nbgrader_config.py").exists() for x in (root, *jupyter_config_path()))
+    folders = [given, str(_SETTINGS), "" if in_a_class else str(_SETTINGS / "no_class")]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, folders))
 
     # The terminal gets this environment's commands. A login shell would set PATH afresh.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
