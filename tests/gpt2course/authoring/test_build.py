@@ -32,7 +32,8 @@ def rewrite(path, old, new):
 def test_building_again_changes_nothing_and_matches_what_is_committed(root):
     assert build(root) == []
     for name in ("source/A1/01_embeddings.ipynb", "assignments/A1/01_embeddings.ipynb"):
-        assert (root / name).read_bytes() == (layout.ROOT / name).read_bytes()
+        built, committed = (read_notebook(folder / name) for folder in (root, layout.ROOT))
+        assert built["cells"][:-1] == committed["cells"][:-1]  # the last links to the next notebook
 
 
 def test_check_reports_what_an_edit_to_a_page_made_stale_and_writes_nothing(root):

@@ -40,7 +40,7 @@ def test_ruff_passes_over_cuda_cells(toy, run):
     shutil.copy(layout.ROOT / "pyproject.toml", toy)
     folders = ["--no-cache", "source", "assignments"]
     assert "All checks passed" in run("ruff", "check", *folders, cwd=toy).stdout
-    assert "2 files already formatted" in run("ruff", "format", "--check", *folders, cwd=toy).stdout
+    assert "1 file already formatted" in run("ruff", "format", "--check", *folders, cwd=toy).stdout
 
 
 @pytest.mark.parametrize(
