@@ -35,7 +35,8 @@ def _link_jupyter_server_extension(server: Any) -> None:
     ours.merge(server.config)
     server.update_config(ours)
     given = os.environ.get("JUPYTER_CONFIG_PATH", "")
-    in_a_class = any(Path(x, "nbgrader_config.py").exists() for x in (root, *jupyter_config_path()))
+    places = [root, *map(Path, jupyter_config_path())]
+    in_a_class = any((place / "nbgrader_config.py").exists() for place in places)
     folders = [given, str(_SETTINGS), "" if in_a_class else str(_SETTINGS / "no_class")]
     os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, folders))
 
