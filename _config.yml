@@ -25,6 +25,7 @@ html:
 sphinx:
   extra_extensions:
     - gpt2course.website.extension
+    - gpt2course.website.exercises.boxes
     - gpt2course.website.reference
     - gpt2course.website.decks
     - sphinx-mathjax-offline

@@ -82,6 +82,7 @@ class Trial:
         self.exercise = exercise
         self._runner = runner
         self.allowance = Allowance(seconds)
+        self.has_blas = True  # not in a browser, where large products are 100 times slower
         self.timed = False  # whether a speed limit has been applied
 
     # Inputs

@@ -85,6 +85,7 @@ def make_site(plan: Withholding, wheel: Path, scratch: Path, destination: Path) 
     shutil.copy(wheel, scratch)
     with zipfile.ZipFile(wheel) as package:  # its notebooks are the ones that the pages link to
         package.extractall(scratch / ".package")
+    config["sphinx"]["config"]["course_package"] = str(scratch / ".package")
     config["sphinx"]["config"]["course_notebooks"] = str(scratch / ".package" / _NOTEBOOKS)
     (scratch / "_config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
 

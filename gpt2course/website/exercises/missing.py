@@ -30,6 +30,8 @@ class Missing:
     def __getattr__(self, name: str) -> "Missing":
         if name.startswith("__"):
             raise AttributeError(name)
+        if name == "dtype":  # numpy was given this for a type, and would raise its own error
+            self._refuse()
         return self
 
     def __call__(self, *arguments: Any, **options: Any) -> "Missing":

@@ -85,7 +85,9 @@ def _traceback(error: BaseException, library: Path, cell: str, answer: Answer) -
             source = Path(file).read_text(encoding="utf-8")
             file = Path(file).relative_to(library).as_posix()
             for text in (s.text for s in answer.statements if s.text in source and s.text in cell):
-                first, in_cell = (whole[: whole.index(text)].count("\n") for whole in (source, cell))
+                first, in_cell = (
+                    whole[: whole.index(text)].count("\n") for whole in (source, cell)
+                )
                 if first < number <= first + 1 + text.count("\n"):
                     file, number = _EDITOR, number - first + in_cell
                     break
@@ -122,11 +124,15 @@ def _require_packages(answer: Answer) -> None:
 def _in_one_order(compare: Callable[..., None], tape: Tape) -> Callable[..., None]:
     """A known mistake is computed only on failure, but the tape was made from a pass."""
 
-    def eagerly(name: str, got: Any, expected: Any, mistakes: Any = None, *a: Any, **k: Any) -> None:
+    def eagerly(
+        name: str, got: Any, expected: Any, mistakes: Any = None, *a: Any, **k: Any
+    ) -> None:
         if tape.position and mistakes:
             with np.errstate(all="ignore"):
                 made = {s: wrong() if callable(wrong) else wrong for s, wrong in mistakes.items()}
-            mistakes = {s: np.asarray(w.detach()) if hasattr(w, "detach") else w for s, w in made.items()}
+            mistakes = {
+                s: np.asarray(w.detach()) if hasattr(w, "detach") else w for s, w in made.items()
+            }
         compare(name, got, expected, mistakes, *a, **k)
 
     return eagerly
@@ -180,7 +186,9 @@ class Session:
         ):
             warnings.showwarning = lambda text, kind, *_, **__: print(f"{kind.__name__}: {text}")
             try:
-                verdict, answer = self.judge(exercise, cell, request["passed"], Tape(entries), clock)
+                verdict, answer = self.judge(
+                    exercise, cell, request["passed"], Tape(entries), clock
+                )
             except NotInPage as lack:
                 message = f"this answer's check needs `{lack}`, which the page does not have."
                 notes = ["Do without it, or check your answer in the notebook."]

@@ -5,6 +5,7 @@
 FOLDER gets a tape for each, and lacking.json, which says what each of the others needs.
 """
 
+import importlib
 import json
 import sys
 import tempfile
@@ -28,8 +29,6 @@ def _refuse(event: str, arguments: Any) -> None:
 
 
 def main(folder: Path) -> None:
-    import importlib
-
     missing.install(tape.CallableHandle("torch", importlib.import_module("torch")))
     sys.addaudithook(_refuse)
 
@@ -45,16 +44,14 @@ def main(folder: Path) -> None:
             try:
                 if exercise.file:
                     raise missing.NotInPage("cuda")
-                import time; t=time.process_time()
                 verdict, _ = session.judge(exercise, exercise.solution, {}, recording, clock)
             except missing.NotInPage as lack:
                 lacking[id] = str(lack)
-                if not exercise.file:
-                    import traceback; print(id, lack, [f"{Path(f.filename).name}:{f.lineno}" for f in traceback.extract_tb(lack.__traceback__)[-4:]])
                 continue
-            except Exception:
-                import traceback; print(id, traceback.format_exc()[-700:]); continue
-            print(id, verdict.text()[:300] if verdict.status!="PASS" else "", round(time.process_time()-t,2), len(recording.entries), len(wire.encode(recording.entries)))
+            if verdict.status != "PASS":
+                sys.exit(
+                    f"With only what the page has, a solution does not pass:\n{verdict.text()}"
+                )
             (folder / f"{id}.bin").write_bytes(zlib.compress(wire.encode(recording.entries), 1))
     (folder / LACKING).write_text(json.dumps(lacking), encoding="utf-8")
 
