@@ -1,4 +1,4 @@
-"""A Sphinx extension: each exercise is one box, with its stub, its hints and its folded solution."""
+"""A Sphinx extension: an exercise is one box, with its stub, its hints and its folded solution."""
 
 import re
 from itertools import takewhile
