@@ -41,7 +41,8 @@ def matmul_forward(trial: Trial) -> None:
     _matmul_memory(trial)
     # A notebook is slow to interrupt an answer, so the slowest are stopped at a small size.
     _matmul_speed(trial, B=2, T=16, C=384, seconds=1)
-    _matmul_speed(trial, B=4, T=512, C=768, seconds=5)
+    if trial.has_blas:
+        _matmul_speed(trial, B=4, T=512, C=768, seconds=5)
 
 
 def _matmul_case(trial: Trial, B: int, T: int, C: int, OC: int, biased: bool) -> None:

@@ -111,7 +111,8 @@ def matmul_backward(trial: Trial) -> None:
         }
 
     weight = trial.normal(2304, 768)
-    fast_enough(trial, (1, 8, 128), at_scale, "Let `@` do the sums, over all the tokens at once.")
+    lengths = (1, 8, 128) if trial.has_blas else (1,)
+    fast_enough(trial, lengths, at_scale, "Let `@` do the sums, over all the tokens at once.")
 
 
 def _matmul_case(trial: Trial, rubbish: np.ndarray, OC: int, bias: bool) -> None:

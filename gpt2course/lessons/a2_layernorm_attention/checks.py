@@ -206,7 +206,7 @@ def attention_backward(trial: Trial) -> None:
         }
 
     advice = "Use `@` on (B, NH, T, HS) arrays, with no loop over the positions."
-    fast_enough(trial, (16, 64, 256), at_scale, advice)
+    fast_enough(trial, (16, 64, 256) if trial.has_blas else (16, 64), at_scale, advice)
 
 
 def _run_attention(

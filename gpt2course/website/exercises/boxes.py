@@ -95,9 +95,8 @@ def make_boxes(app: Sphinx, doctree: nodes.document) -> None:
             if called[1] in course.exercises and not shows_more:
                 cell.parent.remove(cell)
             else:
-                fold = _folded(
-                    f"The check {called[1]}, run on the course's solution", [], "recorded"
-                )
+                title = f"The check {called[1]}, run on the course's solution"
+                fold = _folded(title, [], "recorded")
                 cell.parent.replace(cell, fold)
                 fold += cell
 

@@ -18,6 +18,8 @@ import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from filelock import FileLock
+
 from gpt2course import layout
 from gpt2course.authoring.withholding.tools import run_tool
 from gpt2course.errors import CourseError
@@ -26,11 +28,9 @@ from gpt2lib.files import atomic_folder
 
 CACHE = layout.ROOT / "_build" / ".exercises"
 SCRIPTS = Path(__file__).parent / "scripts"
+_PARTS = ("answers", "checking", "course", "data", "lessons")
 _CODE = (
-    *(
-        f"gpt2course/{part}/**/*.py"
-        for part in ("answers", "checking", "course", "data", "lessons")
-    ),
+    *(f"gpt2course/{part}/**/*.py" for part in _PARTS),
     *("gpt2course/*.py", "gpt2course/answers/*.toml", "gpt2course/website/**/__init__.py"),
     *(f"gpt2course/website/exercises/{name}.py" for name in ("missing", "session", "tape")),
     *("gpt2lib/**/*.*", "ptxsim/compiler/include/common/*"),
@@ -52,12 +52,13 @@ def _zipped(files: Mapping[str, bytes]) -> bytes:
 
 def _cached(name: str, sources: Mapping[str, bytes], make: Callable[[Path], None]) -> Path:
     folder = CACHE / f"{name}-{_digest(sources)}"
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with atomic_folder(folder) as draft:
-            make(draft)
-        for outdated in set(CACHE.glob(f"{name}-{'?' * 12}")) - {folder}:
-            shutil.rmtree(outdated)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(CACHE / "lock"):
+        if not folder.exists():
+            with atomic_folder(folder) as draft:
+                make(draft)
+            for outdated in set(CACHE.glob(f"{name}-*")) - {folder}:
+                shutil.rmtree(outdated)
     return folder
 
 
@@ -123,9 +124,8 @@ def _tapes() -> Path:
         run_tool("The survey of the exercises", survey, folder)
 
     sources = course_files(layout.ROOT) | _read(SCRIPTS.parent, "survey.py")
-    return _cached(
-        "tapes", sources | {"torch": importlib.metadata.version("torch").encode()}, record
-    )
+    sources["torch"] = importlib.metadata.version("torch").encode()
+    return _cached("tapes", sources, record)
 
 
 def lacking() -> dict[str, str]:

@@ -6,7 +6,9 @@ So a module may import matplotlib for one function, and its other functions stil
 
 import builtins
 import inspect
+import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -77,4 +79,6 @@ def install(torch: Any) -> None:
             module = getattr(module, part)
         return module
 
+    threading.Thread.start = Missing("threading")  # type: ignore[assignment]
+    os.fork = Missing("multiprocessing")  # type: ignore[assignment]
     builtins.__import__ = import_  # type: ignore[assignment]

@@ -6,12 +6,11 @@ import dataclasses
 import importlib
 import io
 import linecache
-import sys
 import time
 import traceback
 import warnings
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,27 +29,28 @@ from gpt2course.course import catalog, stubs
 from gpt2course.course.catalog import Exercise
 from gpt2course.course.statements import parse
 from gpt2course.website.exercises.missing import NotInPage, is_in_page
-from gpt2course.website.exercises.tape import Tape, playing
+from gpt2course.website.exercises.tape import Handle, Tape, playing
 
 # Python is slower in a browser, and slower again on a phone. A speed limit is stretched by this
 # factor, but not beyond this many seconds.
 SLOWNESS, LONGEST_STRETCH = 5, 20
 MOST_PRINTED = 10_000
 _EDITOR = "your code"
+_SHOWN = ("status", "score", "message", "mistake", "detail", "notes")
 
 
 class Clock:
     """Nothing can interrupt a worker. So the page is told each deadline, and ends the worker when
-    one passes. A new worker then repeats the check, and the probe numbered `late` is out of time.
+    one passes. A new worker then repeats the check, in which the probes in `late` are out of time.
     """
 
-    def __init__(self, announce: Callable[[int, float], None], late: int = 0) -> None:
+    def __init__(self, announce: Callable[[int, float], None], late: Collection[int] = ()) -> None:
         self._announce, self._late, self._probes = announce, late, 0
 
     @contextlib.contextmanager
     def __call__(self, allowance: Allowance) -> Iterator[None]:
         self._probes += 1
-        if self._probes == self._late:
+        if self._probes in self._late:
             raise Alarm
         stretch = min(SLOWNESS, max(1, LONGEST_STRETCH / allowance.seconds))
         self._announce(self._probes, (allowance.seconds - allowance.computing) * stretch)
@@ -85,9 +85,7 @@ def _traceback(error: BaseException, library: Path, cell: str, answer: Answer) -
             source = Path(file).read_text(encoding="utf-8")
             file = Path(file).relative_to(library).as_posix()
             for text in (s.text for s in answer.statements if s.text in source and s.text in cell):
-                first, in_cell = (
-                    whole[: whole.index(text)].count("\n") for whole in (source, cell)
-                )
+                first, in_cell = (x[: x.index(text)].count("\n") for x in (source, cell))
                 if first < number <= first + 1 + text.count("\n"):
                     file, number = _EDITOR, number - first + in_cell
                     break
@@ -108,7 +106,8 @@ def run_cell(module: str, cell: str, imports: list[str]) -> None:
         exec("\n".join(imports), names)
         exec(compile(cell, _EDITOR, "exec"), names)
     except Exception as error:
-        traceback.print_exception(error.with_traceback(sys.exc_info()[2].tb_next))  # type: ignore[union-attr]
+        frames = error.__traceback__ and error.__traceback__.tb_next
+        traceback.print_exception(error.with_traceback(frames))
 
 
 def _require_packages(answer: Answer) -> None:
@@ -124,15 +123,14 @@ def _require_packages(answer: Answer) -> None:
 def _in_one_order(compare: Callable[..., None], tape: Tape) -> Callable[..., None]:
     """A known mistake is computed only on failure, but the tape was made from a pass."""
 
-    def eagerly(
-        name: str, got: Any, expected: Any, mistakes: Any = None, *a: Any, **k: Any
-    ) -> None:
+    def computed(wrong: Any) -> Any:
+        with np.errstate(all="ignore"):
+            value = wrong() if callable(wrong) else wrong
+        return value.detach().numpy() if isinstance(value, Handle) else value
+
+    def eagerly(name: str, got: Any, expected: Any, mistakes: Any = None, *a: Any, **k: Any) -> Any:
         if tape.position and mistakes:
-            with np.errstate(all="ignore"):
-                made = {s: wrong() if callable(wrong) else wrong for s, wrong in mistakes.items()}
-            mistakes = {
-                s: np.asarray(w.detach()) if hasattr(w, "detach") else w for s, w in made.items()
-            }
+            mistakes = {sentence: computed(wrong) for sentence, wrong in mistakes.items()}
         compare(name, got, expected, mistakes, *a, **k)
 
     return eagerly
@@ -177,7 +175,7 @@ class Session:
     def respond(self, request: Mapping[str, Any], tape: bytes, page: Any) -> dict[str, Any]:
         """What scripts/worker.js calls. `page` has `print` and `deadline`."""
         exercise, cell = catalog.load().exercise(request["id"]), request["cell"]
-        entries = wire.decode(zlib.decompress(tape))
+        recorded = Tape(wire.decode(zlib.decompress(tape)))
         clock, printed = Clock(page.deadline, request["late"]), _Printed(page.print)
         with (
             contextlib.redirect_stdout(printed),  # type: ignore[type-var]
@@ -186,9 +184,7 @@ class Session:
         ):
             warnings.showwarning = lambda text, kind, *_, **__: print(f"{kind.__name__}: {text}")
             try:
-                verdict, answer = self.judge(
-                    exercise, cell, request["passed"], Tape(entries), clock
-                )
+                verdict, answer = self.judge(exercise, cell, request["passed"], recorded, clock)
             except NotInPage as lack:
                 message = f"this answer's check needs `{lack}`, which the page does not have."
                 notes = ["Do without it, or check your answer in the notebook."]
@@ -200,6 +196,3 @@ class Session:
         if answer and verdict.status == "PASS":
             reply["answer"] = stubs.without_prompt(answer.source)
         return reply
-
-
-_SHOWN = ("status", "score", "message", "mistake", "detail", "notes")

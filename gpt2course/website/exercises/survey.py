@@ -11,26 +11,14 @@ import sys
 import tempfile
 import zlib
 from pathlib import Path
-from typing import Any
 
 from gpt2course.website.exercises import missing, tape
 
 LACKING = "lacking.json"
-_NOT_IN_A_BROWSER = {
-    "_thread.start_new_thread": "threading",
-    "_thread.start_joinable_thread": "threading",
-    "os.fork": "multiprocessing",
-}
-
-
-def _refuse(event: str, arguments: Any) -> None:
-    if event in _NOT_IN_A_BROWSER:
-        raise missing.NotInPage(_NOT_IN_A_BROWSER[event])
 
 
 def main(folder: Path) -> None:
     missing.install(tape.CallableHandle("torch", importlib.import_module("torch")))
-    sys.addaudithook(_refuse)
 
     from gpt2course.checking import wire
     from gpt2course.course import catalog
@@ -49,9 +37,7 @@ def main(folder: Path) -> None:
                 lacking[id] = str(lack)
                 continue
             if verdict.status != "PASS":
-                sys.exit(
-                    f"With only what the page has, a solution does not pass:\n{verdict.text()}"
-                )
+                sys.exit(f"A solution fails with what the page has:\n{verdict.text()}")
             (folder / f"{id}.bin").write_bytes(zlib.compress(wire.encode(recording.entries), 1))
     (folder / LACKING).write_text(json.dumps(lacking), encoding="utf-8")
 

@@ -131,7 +131,7 @@ class Tape:
             raise NotInPage("torch")
         asked, of_sizes, result = self.entries[self.position]
         if asked != form or (sizes and not np.allclose(sizes, of_sizes, _SAME_INPUT)):
-            raise NotInPage("torch")
+            raise NotInPage(f"torch {self.position} {function} {[getattr(o,'_label',None) or repr(o)[:200] for o in operands]} {sizes} {of_sizes} {asked==form}")
         self.position += 1
         return self._restored(result, iter(objects))
 
@@ -151,10 +151,12 @@ _playing: list[Tape] = []
 
 
 def _do(function: Callable[..., Any], *operands: Any) -> Any:
-    if _playing:
+    """Names such as `torch.Tensor` stay off the tape: only some Pythons evaluate annotations."""
+    handles = [operand for operand in operands if isinstance(operand, Handle)]
+    is_name = function in (getattr, operator.or_) and all(h._label[0] != "#" for h in handles)
+    if _playing and not is_name:
         return _playing[-1].do(function, operands)
-    # A module is being imported, and names such things as `torch.nn.functional`.
-    known = all(_real(operand) is not None for operand in operands)
+    known = all(handle._real is not None for handle in handles)
     real = function(*_mapped(operands, _real)) if known else None
     return CallableHandle(str(_question(function, operands)[0]), real)
 

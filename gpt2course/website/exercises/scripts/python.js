@@ -41,10 +41,14 @@ function ask(request, { signal, onRunning, onPrint }) {
 }
 
 async function judge(request, watcher) {
-  let reply = await ask({ ...request, late: 0 }, watcher);
-  // The check itself words the verdict: see Clock in session.py. The printing has been seen.
-  while (reply.late) reply = await ask({ ...request, ...reply }, { ...watcher, onPrint() {} });
-  return reply.verdict;
+  const late = [];
+  for (;;) {
+    const reply = await ask({ ...request, late }, watcher);
+    if (reply.verdict) return reply.verdict;
+    // The check itself words the verdict: see Clock in session.py. The printing has been seen.
+    late.push(reply.late);
+    watcher = { ...watcher, onPrint() {} };
+  }
 }
 
 // Checks wait for each other. `makeRequest` is called at its turn, to see the passes before it.
