@@ -131,7 +131,7 @@ class Tape:
             raise NotInPage("torch")
         asked, of_sizes, result = self.entries[self.position]
         if asked != form or (sizes and not np.allclose(sizes, of_sizes, _SAME_INPUT)):
-            raise NotInPage(f"torch {self.position} {function} {[getattr(o,'_label',None) or repr(o)[:200] for o in operands]} {sizes} {of_sizes} {asked==form}")
+            raise NotInPage("torch")
         self.position += 1
         return self._restored(result, iter(objects))
 
