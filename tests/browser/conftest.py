@@ -5,11 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from contextlib import ExitStack
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+from gpt2course import layout
 
 PATIENCE_MS = 120_000
 
@@ -30,6 +36,29 @@ def page(browser):
     page.set_default_timeout(PATIENCE_MS)
     yield page
     page.close()
+
+
+@pytest.fixture(scope="module")
+def serve():
+    """Gives a folder an address on this machine's loopback."""
+    with ExitStack() as stack:
+
+        def address(folder):
+            handler = partial(SimpleHTTPRequestHandler, directory=folder)
+            server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            stack.callback(server.shutdown)
+            return f"http://127.0.0.1:{server.server_port}"
+
+        yield address
+
+
+@pytest.fixture(scope="module")
+def site(serve):
+    """The built site's address."""
+    if not (layout.ROOT / "_build" / "html").exists():
+        pytest.skip("the site is not built: run `make book`")
+    return serve(layout.ROOT / "_build" / "html")
 
 
 @pytest.fixture

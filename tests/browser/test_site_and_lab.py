@@ -2,9 +2,6 @@
 
 import re
 import subprocess
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
@@ -43,19 +40,6 @@ LANGUAGES_ARE_RIGHT = """() => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def site():
-    """The built site's address, on this machine's loopback."""
-    if not SITE.exists():
-        pytest.skip("the site is not built: run `make book`")
-    handler = partial(SimpleHTTPRequestHandler, directory=SITE)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-@pytest.mark.sample(10)
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_renders_its_maths_folds_its_solutions_and_fits_a_phone(site, page, problems, name):
     page.set_viewport_size(PHONE)

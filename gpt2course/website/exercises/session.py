@@ -195,4 +195,6 @@ class Session:
             reply["traceback"] = _traceback(verdict.error, self._folder, cell, answer)
         if answer and verdict.status == "PASS":
             reply["answer"] = stubs.without_prompt(answer.source)
+            if verdict.row.timed:
+                reply["notes"] = ["The notebook's check is stricter about speed than a browser can be."]
         return reply
