@@ -20,6 +20,7 @@ parse:
   myst_enable_extensions: [colon_fence, dollarmath]
 
 html:
+  favicon: book/_static/icon.svg
   use_multitoc_numbering: false
 
 sphinx:
@@ -34,6 +35,7 @@ sphinx:
     course_run_alone: [book/A2/03_training, book/A2/04_fast_cpu]
     html_static_path: [book/_static]
     html_css_files: [course.css]
+    html_js_files: [[site.js, {defer: defer}]]
     html_context: {default_mode: auto}
     html_theme_options:
       navbar_persistent: []

@@ -8,7 +8,7 @@ from sphinx.util.docutils import SphinxDirective
 
 from gpt2course.course import catalog, cuda_cells
 from gpt2course.course.markdown import scoring_table
-from gpt2course.website import front, notebook_links, running
+from gpt2course.website import cells, download, elements, front, notebook_links, routes, running
 
 
 class ScoringTable(SphinxDirective):
@@ -39,7 +39,7 @@ def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], t
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    for part in (running, front, notebook_links):
+    for part in (elements, running, cells, front, routes, download, notebook_links):
         part.connect(app)
     app.add_directive("scoring-table", ScoringTable)
     app.connect("doctree-read", highlight_cuda)

@@ -10,6 +10,7 @@ from sphinx.util.docutils import SphinxDirective
 
 from gpt2course.course import recordings
 from gpt2course.templates import render
+from gpt2course.website.elements import element, is_cell
 
 # The recording's cases, and whether each is the course's.
 _STEPS = {
@@ -36,7 +37,7 @@ class StepTimes(SphinxDirective):
 
 
 class PageOutput(SphinxDirective):
-    """```{page-output} A1/05_generation: what the cell that holds this block's text printed."""
+    """```{page-output} A1/05_generation: what the cell that holds this block's text shows."""
 
     required_arguments = 1
     has_content = True
@@ -47,22 +48,26 @@ class PageOutput(SphinxDirective):
         return [nodes.container(classes=["page-output"], of_page=page, of_code=code)]
 
 
-def _printed(page: nodes.document, code: str) -> str:
-    for cell in page.findall(nodes.container):
-        if cell.get("nb_element") == "cell_code" and code in cell[0].astext():
+def _shown(page: nodes.document, code: str) -> list[nodes.Node]:
+    cell: Any
+    for cell in page.findall(is_cell):
+        if any(code in block.astext() for block in cell.findall(nodes.literal_block)):
+            figures = [node for node in cell.findall(element) if node["tag"] == "figure"]
             blocks = cell.findall(nodes.literal_block)
-            return "".join(b.astext() for b in blocks if "stream" in b["classes"]).strip()
-    return ""
+            text = "".join(b.astext() for b in blocks if "stream" in b["classes"]).strip()
+            printed = [nodes.literal_block(text, text, language="none")] if text else []
+            return [*printed, *(figure[0].deepcopy() for figure in figures)]
+    return []
 
 
 def fill_outputs(app: Sphinx, doctree: nodes.document, name: str) -> None:
     """Only now, when every page has been read."""
     for place in [node for node in doctree.findall(nodes.container) if "of_page" in node]:
         page, code = place["of_page"], place["of_code"]
-        if text := page in app.env.found_docs and _printed(app.env.get_doctree(page), code):
-            place += nodes.literal_block(text, text, language="none")
+        if shown := page in app.env.found_docs and _shown(app.env.get_doctree(page), code):
+            place += shown
         else:
-            message = "no cell of %s holds %r and prints something"
+            message = "no cell of %s holds %r and prints or draws something"
             logging.getLogger(__name__).warning(message, page, code, location=name)
 
 

@@ -16,7 +16,7 @@ from gpt2course.course import catalog, cuda_cells, stubs
 from gpt2course.course.markdown import banner, inline_html
 from gpt2course.templates import render
 from gpt2course.website import elements
-from gpt2course.website.elements import element
+from gpt2course.website.elements import element, folded, is_cell
 from gpt2course.website.exercises import bundle
 
 _GUIDE = "book/guides/student.html"
@@ -38,15 +38,6 @@ def _code(text: str, *classes: str) -> nodes.literal_block:
     return nodes.literal_block(text, text, language=language, classes=list(classes))
 
 
-def _folded(title: str, content: list[nodes.Node], kind: str) -> element:
-    summary = element("", nodes.Text(title), tag="summary")
-    return element("", summary, *content, tag="details", classes=[kind])
-
-
-def _is_cell(node: nodes.Node) -> bool:
-    return isinstance(node, nodes.container) and node.get("nb_element") == "cell_code"
-
-
 def _box(app: Sphinx, id: str, source: str, hints: list[Any]) -> element:
     page, lesson = app.env.docname, catalog.load().lesson_of(id)
     box = element(tag="section", html={"data-exercise": id}, ids=[id], classes=["exercise"])
@@ -64,11 +55,11 @@ def _box(app: Sphinx, id: str, source: str, hints: list[Any]) -> element:
     else:
         box += _raw("controls")
     for hint in hints:
-        box += _folded(hint[0].astext(), hint.children[1:], "hint")
+        box += folded(hint[0].astext(), hint.children[1:], "hint")
     if stubs.is_withheld(source):
         box += nodes.paragraph(text="The solution is withheld.", classes=["withheld"])
     else:
-        box += _folded("Solution", [_code(stubs.solution(source))], "solution")
+        box += folded("Solution", [_code(stubs.solution(source))], "solution")
     return box
 
 
@@ -81,7 +72,7 @@ def make_boxes(app: Sphinx, doctree: nodes.document) -> None:
     if chapter not in course.folders:
         return
     cell: Any
-    for cell in list(doctree.findall(_is_cell)):
+    for cell in list(doctree.findall(is_cell)):
         source = cell[0].astext().strip()
         name = re.search(r"^(?:def|%%cuda) +(\w+)", source, re.MULTILINE)
         if name and stubs.BEGIN in source:
@@ -96,7 +87,7 @@ def make_boxes(app: Sphinx, doctree: nodes.document) -> None:
                 cell.parent.remove(cell)
             else:
                 title = f"The check {called[1]}, run on the course's solution"
-                fold = _folded(title, [], "recorded")
+                fold = folded(title, [], "plumbing")
                 cell.parent.replace(cell, fold)
                 fold += cell
 

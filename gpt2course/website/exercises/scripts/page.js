@@ -122,7 +122,7 @@ function connectBox(box) {
 function connectMap(panel) {
   const notebooks = Object.entries(JSON.parse(panel.dataset.progress));
   const boxes = [...document.querySelectorAll(".course-map li li")].map((box) => {
-    const path = box.querySelector("a").pathname.replace(/\.html$/, "");
+    const path = (box.querySelector("a")?.pathname ?? "/none/").replace(/\.html$/, "");
     const [chapter, name] = path.split("/").slice(-2);
     const prefix = `${chapter}/${name.startsWith("00_") ? "" : name}`;
     const ids = notebooks.flatMap(([id, exercises]) => (id.startsWith(prefix) ? exercises : []));
@@ -135,6 +135,9 @@ function connectMap(panel) {
     for (const [line, ids] of boxes) {
       const bar = Object.assign(element("progress", ""), { max: ids.length, value: count(ids) });
       line.replaceChildren(...(count(ids) ? [bar, `${count(ids)} of ${ids.length} passed`] : []));
+    }
+    for (const link of document.querySelectorAll("[data-passes]")) {
+      link.classList.toggle("passed", link.dataset.passes in passed);
     }
     const total = count(notebooks.flatMap(([, ids]) => ids));
     panel.hidden = total === 0;

@@ -1,0 +1,66 @@
+// What the theme lacks: figures that enlarge, formulas that fit, a sidebar that shows this page, and
+// search excerpts that hold only the text.
+(() => {
+  const FURNITURE =
+    ".headerlink, script, style, iframe, summary, .plumbing, .page-chapter, .notebook-links, " +
+    ".deck-link, .exercise-banner, .exercise-controls, .exercise-unsaved, .exercise-elsewhere, " +
+    ".course-progress, .math";
+  const SMALLEST_FORMULA = 0.62; // below this a formula scrolls instead
+
+  function enlarge(picture) {
+    const dialog = document.createElement("dialog");
+    const close = document.createElement("button");
+    dialog.className = "enlarged";
+    close.textContent = "Close";
+    dialog.append(close, Object.assign(new Image(), { src: picture.src, alt: picture.alt }));
+    dialog.onclick = () => dialog.close();
+    dialog.onclose = () => dialog.remove();
+    document.body.appendChild(dialog).showModal();
+  }
+
+  for (const picture of document.querySelectorAll("article img.course-figure")) {
+    picture.tabIndex = 0;
+    picture.title = "Enlarge";
+    picture.onclick = () => enlarge(picture);
+    picture.onkeydown = (event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault(); // or it would go on to press Close
+      enlarge(picture);
+    };
+  }
+
+  function fit(block) {
+    const formula = block.querySelector("mjx-math");
+    if (!formula || !block.clientWidth) return;
+    block.style.fontSize = "";
+    const share = (0.98 * block.clientWidth) / formula.getBoundingClientRect().width;
+    if (share < 1) block.style.fontSize = `${Math.max(share, SMALLEST_FORMULA)}em`;
+  }
+
+  addEventListener("load", async () => {
+    await window.MathJax?.startup?.promise;
+    const resized = new ResizeObserver((entries) =>
+      requestAnimationFrame(() => entries.forEach((entry) => fit(entry.target))),
+    );
+    document.querySelectorAll("article div.math").forEach((block) => resized.observe(block));
+  });
+
+  // Whenever the sidebar gets a new size, as it does on opening.
+  const current = document.querySelector(".bd-sidebar-primary a.current");
+  if (current) {
+    new ResizeObserver(() => {
+      const bar = current.closest(".bd-sidebar-primary");
+      const below = current.getBoundingClientRect().top - bar.getBoundingClientRect().top;
+      bar.scrollTop += below - bar.clientHeight / 2;
+    }).observe(current);
+  }
+
+  if (typeof Search !== "undefined") {
+    Search.htmlToText = (html, anchor) => {
+      const page = new DOMParser().parseFromString(html, "text/html");
+      const article = page.querySelector("article.bd-article");
+      article.querySelectorAll(FURNITURE).forEach((part) => part.remove());
+      return ((anchor && page.getElementById(anchor.slice(1))) || article).textContent;
+    };
+  }
+})();
