@@ -28,7 +28,9 @@ _FILES = (
 def archive(root: Path) -> bytes:
     names = {*_FILES, *last_built(root)}
     for path in (path.relative_to(root) for name in _FOLDERS for path in (root / name).rglob("*")):
-        if (root / path).is_file() and not any(p.startswith((".", "__pycache__")) for p in path.parts):
+        if (root / path).is_file() and not any(
+            p.startswith((".", "__pycache__")) for p in path.parts
+        ):
             names.add(path.as_posix())
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zipped:
@@ -42,7 +44,9 @@ class CourseDownload(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         if Path(self.config.course_package) != layout.ROOT:
-            return [nodes.paragraph(text="Your class has its own package: see the top of this page.")]
+            return [
+                nodes.paragraph(text="Your class has its own package: see the top of this page.")
+            ]
         self.env.note_reread()
         write_file(Path(self.env.app.outdir, f"{NAME}.zip"), archive(layout.ROOT))
         repository = configured(Path(self.env.srcdir))

@@ -53,7 +53,9 @@ def test_the_plain_exercises_run_in_the_page_and_their_solutions_pass_there(in_p
     assert len(here) >= 55
     # Of the exercises that the model is made of, only one that numba compiles may be missing.
     of_the_model = ("gpt2lib.cpu.", "gpt2lib.gpt2")
-    assert {lacking[id] for id in lacking if COURSE.exercise(id).module.startswith(of_the_model)} == {"numba"}
+    assert {
+        lacking[id] for id in lacking if COURSE.exercise(id).module.startswith(of_the_model)
+    } == {"numba"}
     said = {id: in_page(id, COURSE.exercise(id).solution) for id in here}
     assert {id: parts for id, parts in said.items() if not parts[0].startswith("PASS")} == {}
 

@@ -196,5 +196,7 @@ class Session:
         if answer and verdict.status == "PASS":
             reply["answer"] = stubs.without_prompt(answer.source)
             if verdict.row.timed:
-                reply["notes"] = ["The notebook's check is stricter about speed than a browser can be."]
+                reply["notes"] = [
+                    "The notebook's check is stricter about speed than a browser can be."
+                ]
         return reply
