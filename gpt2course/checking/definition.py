@@ -23,6 +23,7 @@ def check(
     points: int,
     difficulty: int = 1,
     minutes: int = 0,
+    stretch: bool = False,
     banned: Sequence[str] = (),
     exercise: str | None = None,
     seconds: float = 60,
@@ -33,6 +34,7 @@ def check(
     """Make a function into a check. Its docstring's first line goes into the scoring table.
 
     difficulty  1 to 3; with `minutes`, it is shown above the exercise
+    stretch     True if it goes beyond the main ideas; the others are marked "core"
     banned      dotted names that the answer may not use, such as "numpy.random";
                 for a CUDA answer, identifiers such as "atomicAdd"
     exercise    for a second check of an exercise, that exercise's id; it installs nothing
@@ -44,7 +46,7 @@ def check(
 
     def define(run: Callable[[Trial], None]) -> Check:
         summary = (run.__doc__ or "").partition("\n")[0].removesuffix(".")
-        row = Row(id, exercise or id, points, difficulty, minutes, summary, timed)
+        row = Row(id, exercise or id, points, difficulty, minutes, summary, timed, stretch)
         return Check(row, run, banned, seconds, seeded, needs)
 
     return define

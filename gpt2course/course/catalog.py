@@ -60,6 +60,7 @@ class Row:
     minutes: int
     summary: str
     timed: bool = False  # a right answer must also be fast enough
+    stretch: bool = False  # a short route leaves it out
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,8 @@ def banner(row: Row) -> str:
     """The line above an exercise's cell."""
     points = "1 point" if row.points == 1 else f"{row.points} points"
     return (
-        f"**Exercise** `{row.id}` · {points} · difficulty {row.difficulty} of 3 · "
+        f"**Exercise** `{row.id}` · {'stretch' if row.stretch else 'core'} · {points} · "
+        f"difficulty {row.difficulty} of 3 · "
         f"about {row.minutes} minutes{' · its check has a speed limit' if row.timed else ''}"
     )
 

@@ -211,7 +211,7 @@ def _require_kinds(trial: Trial, kinds: dict[str, str], shuffling: bool) -> None
             trial.fail(f"the type of {name} is {kind}, not {wanted[name]}", mistake=mistake)
 
 
-@check("A0.enter_shard", points=6, difficulty=2, minutes=15, banned=OTHER_GENERATORS)
+@check("A0.enter_shard", points=6, difficulty=2, minutes=15, stretch=True, banned=OTHER_GENERATORS)
 def enter_shard(trial: Trial) -> None:
     """Shards and samples shuffled in llm.c's order"""
     sizes = trial.sizes(5, low=4, high=11)
@@ -257,7 +257,9 @@ def next_sample(trial: Trial) -> None:
     compare_cases(trial, cases, results, models.walk, models.WALKING_SLIPS, _describe)
 
 
-@check("A0.resume_cursor", points=4, difficulty=1, minutes=10, banned=OTHER_GENERATORS)
+@check(
+    "A0.resume_cursor", points=4, difficulty=1, minutes=10, stretch=True, banned=OTHER_GENERATORS
+)
 def resume_cursor(trial: Trial) -> None:
     """A cursor restored, generator and all"""
     sizes = trial.sizes(4, low=5, high=11)

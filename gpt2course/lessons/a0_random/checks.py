@@ -42,7 +42,7 @@ def _used_draws(
     trial.fail(f"the result is right, but the state is not the one that {count} draws leave")
 
 
-@check("A0.seed_state", points=3, difficulty=1, minutes=8, banned=GENERATORS)
+@check("A0.seed_state", points=3, difficulty=1, minutes=8, stretch=True, banned=GENERATORS)
 def seed_state(trial: Trial) -> None:
     """The Mersenne Twister's state, from a seed"""
     for seed in (int(trial.rng.integers(2**31, 2**32)), 0, MASK32, streams.seed_that_carries()):
@@ -80,7 +80,7 @@ def _seed_case(trial: Trial, seed: int) -> None:
     trial.equal("the position", got[WORDS], WORDS, {unset: 0})
 
 
-@check("A0.twist", points=5, difficulty=2, minutes=12, banned=GENERATORS)
+@check("A0.twist", points=5, difficulty=2, minutes=12, stretch=True, banned=GENERATORS)
 def twist(trial: Trial) -> None:
     """The twist: 624 new words from the old"""
     for _ in range(8):  # some slips show only in one bit of the last word
@@ -111,7 +111,7 @@ def _twist_case(trial: Trial, state: np.ndarray) -> None:
     trial.equal("the position", got[WORDS], 0, {"The position was not set back to 0.": WORDS})
 
 
-@check("A0.randint32", points=4, difficulty=1, minutes=8, banned=GENERATORS)
+@check("A0.randint32", points=4, difficulty=1, minutes=8, stretch=True, banned=GENERATORS)
 def randint32(trial: Trial) -> None:
     """One tempered word, twisting when due"""
     # Many words, since a wrong bit in a mask shows in only half of them.
@@ -228,7 +228,7 @@ def _pair(trial: Trial, u: Any, v: Any) -> np.ndarray:
     return np.array(pair, dtype=np.float64)
 
 
-@check("A0.fill_normal", points=5, difficulty=2, minutes=14, banned=GENERATORS)
+@check("A0.fill_normal", points=5, difficulty=2, minutes=14, stretch=True, banned=GENERATORS)
 def fill_normal(trial: Trial) -> None:
     """An array of normals, in PyTorch's blocks of 16"""
     blocks, extra = trial.sizes(2, 2, 14)

@@ -10,7 +10,7 @@ MULTIPLIER = 0x2545F4914F6CDD1D
 LARGEST_COIN = 1 - 2**-24
 
 
-@check("A0.xorshift_star", points=5, difficulty=1, minutes=10, banned=GENERATORS)
+@check("A0.xorshift_star", points=5, difficulty=1, minutes=10, stretch=True, banned=GENERATORS)
 def xorshift_star(trial: Trial) -> None:
     """One step of the xorshift* generator"""
     drawn = trial.rng.integers(2**63, 2**64, 6, dtype=np.uint64).tolist()

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any
 
 from gpt2course.checking.definition import check
+from gpt2course.checking.runners import OutOfTime
 from gpt2course.checking.trial import Trial
 from gpt2course.lessons.a0_tokenizer import models, probes
 from gpt2course.lessons.common.slips import Case, as_arguments, compare_cases
@@ -144,11 +145,13 @@ def _encode_at_scale(trial: Trial, letters: list[bytes], trained: dict[bytes, in
     with trial.within(ENCODING_SECONDS, f"encoding {len(words):,} short words", advice):
         late = ENCODING_SECONDS + 1
         got = trial.probe(probes.encode_words, words=words, tokens=tokens, seconds=late)
+        if len(got) < len(words):
+            raise OutOfTime
     expected = [models.encode(word, trained) for word in words[-20:]]
     trial.equal("the encoding with a large vocabulary", got[-20:], expected)
 
 
-@check("A0.parse_tokenizer", points=4, difficulty=1, minutes=10)
+@check("A0.parse_tokenizer", points=4, difficulty=1, minutes=10, stretch=True)
 def parse_tokenizer(trial: Trial) -> None:
     """The tokenizer file, versions 1 and 2"""
     tokens = [letter * n for letter, n in zip(_letters(trial, 5), trial.sizes(5), strict=True)]
@@ -199,6 +202,7 @@ def _file_case(trial: Trial, tokens: list[bytes], version: int, eot: int) -> Non
     points=6,
     difficulty=2,
     minutes=15,
+    stretch=True,
     banned=["codecs", "_codecs", "encodings", "io.TextIOWrapper"],
 )
 def decode_available(trial: Trial) -> None:

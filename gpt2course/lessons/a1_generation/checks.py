@@ -125,7 +125,7 @@ SLIPS = {
 }
 
 
-@check("A1.cached_step", points=5, difficulty=2, minutes=25, banned=WHOLE_MODELS)
+@check("A1.cached_step", points=5, difficulty=2, minutes=25, stretch=True, banned=WHOLE_MODELS)
 def cached_step(trial: Trial) -> None:
     """One token through the model, with the full pass's logits"""
     sizes = small_gpt2.random_sizes(trial)

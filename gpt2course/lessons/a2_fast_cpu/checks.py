@@ -61,6 +61,7 @@ class Case(NamedTuple):
     points=10,
     difficulty=2,
     minutes=25,
+    stretch=True,
     banned=["gpt2lib.cpu.plain.adamw_update"],
     seconds=120,
 )

@@ -137,7 +137,7 @@ def _torch_adamw(
     return [tensor.numpy() for tensor in (weights, mean, square)]
 
 
-@check("A2.initialise", points=6, difficulty=2, minutes=15, banned=SHORT_CUTS)
+@check("A2.initialise", points=6, difficulty=2, minutes=15, stretch=True, banned=SHORT_CUTS)
 def initialise(trial: Trial) -> None:
     """The starting weights, drawn in llm.c's order"""
     P, V, C = trial.sizes(3, low=5, high=15)

@@ -262,7 +262,9 @@ def _require_finite(trial: Trial, out: np.ndarray, case: _Case) -> None:
     trial.fail("out holds NaN or infinity", f"the first is out{first}", cause)
 
 
-@check("A3.attention_backward_keys", points=4, difficulty=3, minutes=30, banned=ATOMICS)
+@check(
+    "A3.attention_backward_keys", points=4, difficulty=3, minutes=30, stretch=True, banned=ATOMICS
+)
 def attention_backward_keys(trial: Trial) -> None:
     """The keys' and values' gradients, from recomputed weights"""
     for case in _cases(trial):

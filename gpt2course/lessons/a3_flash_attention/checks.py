@@ -290,7 +290,7 @@ def _softmax_step(place: Place, before: Arrays, slip: str = "") -> Arrays:
     }
 
 
-@check("A3.flash_gradients", points=3, difficulty=2, minutes=20)
+@check("A3.flash_gradients", points=3, difficulty=2, minutes=20, stretch=True)
 def flash_gradients(trial: Trial) -> None:
     """A row block's weights made again, and their gradients, either way round"""
     first, warp = SPAN * int(trial.rng.integers(1, 5)), 16 * int(trial.rng.integers(1, 3))

@@ -193,7 +193,7 @@ _BIAS_CAUSES = {
 }
 
 
-@check("A3.bias_backward", points=2, difficulty=2, minutes=15, banned=ATOMICS)
+@check("A3.bias_backward", points=2, difficulty=2, minutes=15, stretch=True, banned=ATOMICS)
 def bias_backward(trial: Trial) -> None:
     """Partial sums of a matrix's columns, a pack for each thread"""
     short, runs, each = sorted(trial.sizes(3, low=2, high=11))

@@ -113,7 +113,9 @@ def warp_reads(k: int) -> Figure:
     for lane in range(6):
         label(axes, 59, 9.7 + 3.4 * lane, f"lane {lane}", ha="right", fontsize=10.5)
     label(axes, 55.5, 29.8, "⋮")
-    label(axes, 50, 39, "dark: asked for      pale: the rest of its 32-byte sector", fontsize=10.5)
+    label(
+        axes, 50, 39, "strong: asked for      faint: the rest of its 32-byte sector", fontsize=10.5
+    )
     return drawn
 
 

@@ -97,7 +97,7 @@ def _round_each(trial: Trial, bits: np.ndarray) -> list[tuple[np.ndarray, np.nda
     return [pair for out in outs for pair in zip(x[:, 0], out, strict=True)]
 
 
-@check("A3.stochastic_round", points=2, difficulty=2, minutes=15)
+@check("A3.stochastic_round", points=2, difficulty=2, minutes=15, stretch=True)
 def stochastic_round(trial: Trial) -> None:
     """Rounding to bf16 that is right on average"""
     sizes = trial.rng.uniform(1, 2, 6) * [1, -1, 100, -100, 1e-6, -1e6]

@@ -204,7 +204,7 @@ def layernorm_bandwidth(trial: Trial) -> None:
     kernels.require_bandwidth(trial, "residual_layernorm", "fused", share=0.6, advice=advice)
 
 
-@check("A3.layernorm_backward", points=4, difficulty=3, minutes=30, banned=ATOMICS)
+@check("A3.layernorm_backward", points=4, difficulty=3, minutes=30, stretch=True, banned=ATOMICS)
 def layernorm_backward(trial: Trial) -> None:
     """Layer norm's three gradients in one pass, with partial sums for each block"""
     _backward_case(trial, 5, _ragged_channels(trial, False), blocks=2, bf16=False, scale=2)

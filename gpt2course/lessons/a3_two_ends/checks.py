@@ -80,7 +80,7 @@ def _encoder_case(
     _require_packs(trial, launched)
 
 
-@check("A3.encoder_backward", points=3, difficulty=2, minutes=20, banned=ATOMICS)
+@check("A3.encoder_backward", points=3, difficulty=2, minutes=20, stretch=True, banned=ATOMICS)
 def encoder_backward(trial: Trial) -> None:
     """The token table's gradient, without atomics"""
     V, extra = trial.sizes(2, low=7, high=12)

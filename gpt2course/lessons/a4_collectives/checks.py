@@ -195,7 +195,7 @@ def _require_no_deadlock(trial: Trial, ranks: list[dict[str, Any]]) -> None:
     trial.fail("the ranks would wait for ever", detail, mistake)
 
 
-@check("A4.nccl_communicator", points=6, difficulty=2, minutes=15)
+@check("A4.nccl_communicator", points=6, difficulty=2, minutes=15, stretch=True)
 def nccl_communicator(trial: Trial) -> None:
     """One id, shared, and every rank joins with it"""
     for W in (int(trial.rng.integers(3, 6)), 2, 1):

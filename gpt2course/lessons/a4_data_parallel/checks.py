@@ -85,7 +85,7 @@ def _pieces(sizes: Sizes) -> list[probes.PieceFields]:
     return pieces
 
 
-@check("A4.reduce_block", points=8, difficulty=2, minutes=15)
+@check("A4.reduce_block", points=8, difficulty=2, minutes=15, stretch=True)
 def reduce_block(trial: Trial) -> None:
     """One block's sum, started and not waited for"""
     sizes = random_sizes(trial)

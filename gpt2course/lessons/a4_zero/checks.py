@@ -162,7 +162,7 @@ def _owned_case(trial: Trial, pieces: Pieces, rank: int, W: int) -> None:
     )
 
 
-@check("A4.sharded_norm", points=7, difficulty=2, minutes=10)
+@check("A4.sharded_norm", points=7, difficulty=2, minutes=10, stretch=True)
 def sharded_norm(trial: Trial) -> None:
     """The gradient's norm, from its shards"""
     for W, n in zip((3, 2, 1), trial.sizes(3, 10, 40), strict=True):

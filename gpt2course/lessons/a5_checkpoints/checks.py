@@ -86,7 +86,7 @@ def append_line(trial: Trial) -> None:
     trial.equal("the folder", moments[-1].after_kill, {"log.csv": b"0,val,3.5\n"})
 
 
-@check("A5.lines_before", points=5, difficulty=1, minutes=15)
+@check("A5.lines_before", points=5, difficulty=1, minutes=15, stretch=True)
 def lines_before(trial: Trial) -> None:
     """The part of a log that a resumed run keeps"""
     step, extra = int(trial.rng.integers(11, 30)), trial.sizes(1)[0]

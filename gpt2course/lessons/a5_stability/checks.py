@@ -153,7 +153,7 @@ def _clip_case(
     trial.close(f"clip_scale({norm:.4g}, {limit:.4g})", got, expected, mistakes)
 
 
-@check("A5.outlier_score", points=9, difficulty=2, minutes=15)
+@check("A5.outlier_score", points=9, difficulty=2, minutes=15, stretch=True)
 def outlier_score(trial: Trial) -> None:
     """A z-score among the latest 128 values"""
     values = trial.rng.normal(3, 0.2, WINDOW + trial.sizes(1, low=20, high=40)[0]).tolist()
@@ -244,7 +244,7 @@ def _equal_values_case(trial: Trial) -> None:
             )
 
 
-@check("A5.reason_to_skip", points=6, difficulty=2, minutes=15)
+@check("A5.reason_to_skip", points=6, difficulty=2, minutes=15, stretch=True)
 def reason_to_skip(trial: Trial) -> None:
     """Skip outliers, and whatever is not finite"""
     limit = trial.rng.uniform(2.5, 3.5)

@@ -85,7 +85,7 @@ def slots(run: Repeats) -> Figure:
     for axes, (title, launch) in zip(panels, launches.items(), strict=True):
         missed = (launch.seen != launch.shares).reshape(-1, 8).T
         axes.pcolormesh(missed, cmap=colours, vmin=0, vmax=1, edgecolor="white", linewidth=0.5)
-        axes.set(title=f"{title}: misread slots are dark", ylabel="slot % 8", yticks=[])
+        axes.set(title=f"{title}: misread slots are filled", ylabel="slot % 8", yticks=[])
     panels[1].set(xlabel="slot // 8")
     return drawn
 

@@ -54,7 +54,7 @@ def _rounding_case(trial: Trial, x: np.ndarray, p: int) -> None:
     trial.equal(f"the result for p = {p}", trial.call(x=x, p=p).returned, _rounded(x, p), mistakes)
 
 
-@check("primers.kahan_totals", points=5, difficulty=2, minutes=15, banned=WIDER_SUMS)
+@check("primers.kahan_totals", points=5, difficulty=2, minutes=15, stretch=True, banned=WIDER_SUMS)
 def kahan_totals(trial: Trial) -> None:
     """Running totals that keep what rounding loses"""
     (n,) = trial.sizes(1, low=300, high=400)

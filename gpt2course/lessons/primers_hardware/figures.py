@@ -54,7 +54,7 @@ def divergence(cases: Mapping[str, np.ndarray]) -> Figure:
         ran = {step: lanes for step, lanes in steps.items() if lanes.any()}
         axes.pcolormesh(list(ran.values()), cmap=colours, vmin=0, vmax=3, edgecolor="white")
         axes.set_yticks(np.arange(len(ran)) + 0.5, list(ran))
-        axes.set(title=name, ylim=(len(steps), 0), xlabel="thread; white is idle")
+        axes.set(title=name, ylim=(len(steps), 0), xlabel="thread; blank is idle")
     panels[0].set_ylabel("← time")
     return drawn
 
