@@ -40,7 +40,7 @@ def archive(root: Path) -> bytes:
 
 
 class CourseDownload(SphinxDirective):
-    """```{course-download}: the link and its commands. A class's edition has its package instead."""
+    """```{course-download}: a link and commands. A class's edition has its package instead."""
 
     def run(self) -> list[nodes.Node]:
         if Path(self.config.course_package) != layout.ROOT:

@@ -12,6 +12,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
 _COURSE = ("gpt2course", "gpt2lib")
 _OUTSIDE_A_BROWSER = {"fcntl", "multiprocessing", "resource", "socket", "ssl", "subprocess"}
 
@@ -63,6 +65,13 @@ class _Numba(Missing):
         return function[0] if function else lambda function: function
 
 
+def _arange(*bounds: Any, real: Any = np.arange, **options: Any) -> np.ndarray:
+    """numpy's default integer has 32 bits in a browser. This is where answers mostly meet it."""
+    numbers = real(*bounds, **options)
+    by_default = len(bounds) < 4 and options.get("dtype") in (None, int)
+    return numbers.astype(np.int64) if by_default and numbers.dtype == np.int32 else numbers
+
+
 def install(torch: Any) -> None:
     """From now on the course's modules import as in the page, and get this for `torch`."""
     really_import = builtins.__import__
@@ -79,6 +88,7 @@ def install(torch: Any) -> None:
             module = getattr(module, part)
         return module
 
+    np.arange = _arange  # type: ignore[assignment]
     threading.Thread.start = Missing("threading")  # type: ignore[assignment]
     os.fork = Missing("multiprocessing")  # type: ignore[assignment]
     builtins.__import__ = import_  # type: ignore[assignment]

@@ -170,6 +170,8 @@ class Session:
             lambda parent, _: in_process(parent, timer=clock),
             others={id: text for id, text in passed.items() if id in catalog.load().exercises},
         )
+        if "from dtype('int64') to dtype('int32') according to the rule 'safe'" in verdict.message:
+            raise NotInPage("64-bit indices")
         return verdict, answer
 
     def respond(self, request: Mapping[str, Any], tape: bytes, page: Any) -> dict[str, Any]:
@@ -186,7 +188,7 @@ class Session:
             try:
                 verdict, answer = self.judge(exercise, cell, request["passed"], recorded, clock)
             except NotInPage as lack:
-                message = f"this answer's check needs `{lack}`, which the page does not have."
+                message = f"checking this answer needs {lack}, which the page does not have."
                 notes = ["Do without it, or check your answer in the notebook."]
                 row = catalog.load().row(exercise.id)
                 verdict, answer = Verdict(row, "SKIP", message, notes=notes), None
