@@ -5,6 +5,7 @@ So a module may import matplotlib for one function, and its other functions stil
 """
 
 import builtins
+import functools
 import inspect
 import os
 import sys
@@ -65,8 +66,9 @@ class _Numba(Missing):
         return function[0] if function else lambda function: function
 
 
+# numpy's default integer has 32 bits in a browser. This is where answers mostly meet it.
+@functools.wraps(np.arange)
 def _arange(*bounds: Any, real: Any = np.arange, **options: Any) -> np.ndarray:
-    """numpy's default integer has 32 bits in a browser. This is where answers mostly meet it."""
     numbers = real(*bounds, **options)
     by_default = len(bounds) < 4 and options.get("dtype") in (None, int)
     return numbers.astype(np.int64) if by_default and numbers.dtype == np.int32 else numbers
