@@ -34,6 +34,8 @@ jobs:
       # AppArmor would deny bubblewrap its user namespaces, and the sandbox's tests would skip.
       - run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
+        env:
+          GPT2COURSE_ADDRESS: ${{ github.server_url }}/${{ github.repository }}
       # Publish no stand-ins. The first fails without the real data, so the second cannot skip.
       - run: .venv/bin/gpt2course data
       - run: .venv/bin/pytest tests/browser/test_site_files.py -k real_gpt2

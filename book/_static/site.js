@@ -56,6 +56,8 @@
   }
 
   if (typeof Search !== "undefined") {
+    // A heading that is the query outranks a title with one of its words.
+    Scorer.score = ([, , anchor, , score]) => (anchor ? score + Scorer.title : score);
     Search.htmlToText = (html, anchor) => {
       const page = new DOMParser().parseFromString(html, "text/html");
       const article = page.querySelector("article.bd-article");

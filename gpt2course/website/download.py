@@ -19,14 +19,14 @@ from gpt2lib.files import write_file
 NAME = "rebuilding-llmc"
 # By name, since an instructor's clone also holds a class's submissions and grades.
 _FOLDERS = ("benchmarks", "book", "docs", "gpt2course", "gpt2lib", "ptxsim")
-_FILES = (
+FILES = (
     *("CHANGELOG.md", "LICENSE", "Makefile", "README.md", "_config.yml", "_toc.yml", MANIFEST),
-    *("constraints.txt", "environment.yml", "grade", "pyproject.toml"),
+    *("constraints.txt", "environment.yml", "grade", "install.py", "pyproject.toml"),
 )
 
 
 def archive(root: Path) -> bytes:
-    names = {*_FILES, *last_built(root)}
+    names = {*FILES, *last_built(root)}
     for path in (path.relative_to(root) for name in _FOLDERS for path in (root / name).rglob("*")):
         if (root / path).is_file() and not any(
             p.startswith((".", "__pycache__")) for p in path.parts

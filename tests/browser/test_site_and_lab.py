@@ -96,10 +96,30 @@ def test_dark_mode_follows_the_system_and_the_switch(site, page, problems):
 def test_in_dark_mode_no_output_lies_on_the_themes_light_mat(site, page):
     page.emulate_media(color_scheme="dark")
     page.goto(f"{site}/book/A3/03_matmul.html")
-    for kind in ("verdict", "course-figure", "course-live", "ptxsim-report"):
+    for kind in ("verdict", "ptxsim-report"):
         output = page.locator(f".text_html:has(> .{kind})").first
         expect(output).to_have_css("background-color", "rgba(0, 0, 0, 0)")
-    expect(page.locator("img.course-figure").first).to_have_css("padding", "0px")
+    expect(page.locator("img.course-figure").first).to_have_css("filter", re.compile("invert"))
+
+
+def test_on_a_phone_a_figure_enlarges_and_the_sidebar_opens_at_this_page(site, page):
+    page.set_viewport_size(PHONE)
+    page.goto(f"{site}/book/A3/03_matmul.html")
+    expect(page.locator("article h1")).to_contain_text("A3.3")
+    expect(page.locator("figcaption").first).to_contain_text("Figure 1.")
+    assert "import" not in page.locator("article.bd-article").inner_text().split()
+    page.locator("img.course-figure").first.click()
+    assert page.locator("dialog.enlarged img").bounding_box()["width"] > 2 * PHONE["width"]
+    page.get_by_role("button", name="Close").click()
+    page.locator(".primary-toggle:visible").first.click()
+    expect(page.locator(".bd-sidebar-primary a.current")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("query", ["OOM", "out of memory"])
+def test_a_search_about_memory_leads_to_troubleshooting(site, page, query):
+    page.goto(f"{site}/search.html?q={query}")
+    first = page.locator("ul.search li").first
+    expect(first).to_contain_text(re.compile("^Troubleshooting.*kernel dies", re.DOTALL))
 
 
 def assert_exercises_are_shown(page, lesson):
@@ -111,7 +131,10 @@ def assert_exercises_are_shown(page, lesson):
         assert solution.locator("pre").inner_text().strip() == exercise.solution
     if lesson.exercises:
         assert page.locator("img.course-figure[alt]").count() >= 5
-        assert page.locator(".verdict").count() == len(lesson.rows)
+        assert page.locator(".verdict").count() >= len(lesson.rows) - len(lesson.exercises)
+        assert page.locator(".verdict:visible").count() == 0  # no PASS that is not the reader's
+        boxes = page.locator("[data-exercise]:has(.exercise-check, .exercise-elsewhere)")
+        assert boxes.count() == len(lesson.exercises)
 
 
 def test_a_student_completes_an_exercise_in_jupyterlab(page, lab, tmp_path):

@@ -78,6 +78,8 @@ def test_the_front_page_leads_to_every_part_of_the_course():
         for a in parsed(SITE / "book/index.html").select(".course-map a")
     }
     assert links >= set(catalog.load().folders)
+    listed = parsed(SITE / "book/index.html").select(".route [data-passes]")
+    assert {a["data-passes"] for a in listed} == set(catalog.load().exercises)
 
 
 def test_the_site_shows_the_real_gpt2_and_no_skip(gpt2_folder):
@@ -85,9 +87,12 @@ def test_the_site_shows_the_real_gpt2_and_no_skip(gpt2_folder):
         text = page.read_text(encoding="utf-8")
         assert ">SKIP</span>" not in text, page
         assert "Run `gpt2course data` to try again" not in text, f"{page} used a stand-in"
-    story, losses = parsed(SITE / "book/index.html").select(".page-output pre")
+    front = parsed(SITE / "book/index.html")
+    (story,) = front.select(".page-output pre")
+    assert front.select(".page-output img.course-figure") and front.select(".page-output iframe")
+    losses = parsed(SITE / "book/A2/03_training.html").select_one("article.bd-article")
     assert story.text.startswith("The lighthouse keeper opened the door and ")
     # llm.c publishes these, for OpenAI's weights and Tiny Shakespeare.
-    ours = [float(loss) for loss in re.findall(r"yours (\S+),", losses.text)]
+    ours = [float(loss) for loss in re.findall(r"step \d: yours ([\d.]+),", losses.text)]
     assert len(ours) == 10
     assert [ours[0], ours[-1]] == pytest.approx([5.270, 0.377], abs=0.01)

@@ -26,6 +26,7 @@ _NEEDS = {
     "subprocess": "several processes",
     "multiprocessing": "several processes",
     "threading": "threads",
+    "ptxsim": "the CUDA simulator",
 }
 
 
@@ -98,7 +99,7 @@ class Progress(SphinxDirective):
     def run(self) -> list[nodes.Node]:
         self.env.note_reread()
         exercises = {id: [e.id for e in x.exercises] for id, x in catalog.load().lessons.items()}
-        guide = relative_uri(self.env.docname, _GUIDE) + "#answers-from-the-site"
+        guide = relative_uri(self.env.docname, _GUIDE) + "#on-the-site"
         return [_raw("progress", exercises=exercises, guide=guide)]
 
 

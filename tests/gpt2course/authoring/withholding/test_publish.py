@@ -74,6 +74,7 @@ def assert_only_a0_is_found(folder, wheel):
         assert any(file.startswith(f"{wheel.name}/gpt2course/_notebooks") for file in files), name
         if name in COURSE.exercises:
             assert any(file.startswith(f"{wheel.name}/gpt2lib/") for file in files), name
+    assert any("/course.zip/" in file for file in places["A0.merge_pair"])  # the page's checks
     index = (folder / "site" / "searchindex.js").read_text()
     assert "1812433253" in index and "of_warp" not in index
 
@@ -84,7 +85,7 @@ def assert_pages_keep_their_results(pages):
         withheld = 0 if lesson.chapter == "A0" or lesson.is_extra else len(lesson.exercises)
         assert page.count("The solution is withheld.") == withheld
         assert f"notebooks/{lesson.id}.ipynb" in page and "colab.research" not in page
-        assert page.count(">PASS</span>") + page.count(">SKIP</span>") == len(lesson.rows)
+        assert page.count("data-exercise=") == len(lesson.exercises) and ">FAIL<" not in page
     assert (pages / "A5/02_checkpoints.html").read_text().count("Its output is left out") == 2
 
 
