@@ -19,7 +19,8 @@ dependencies:
   - libcublas
   - cudnn>=9,<10
   - nccl
-  - cuda-version>=12.8
+  # CuPy loads the NVRTC that pip adds, which is this version. For a CUDA 12 driver, use `make`.
+  - cuda-version=13.0
   - bubblewrap>=0.8  # the grader's sandbox
   - pip
   - pip:

@@ -24,14 +24,23 @@ from gpt2course.lessons.labs_your_own_gpt.recording import RECORD
 from gpt2course.own import folders, training
 from gpt2course.own.curves import read_curve
 from gpt2lib.cuda.device import card
-from gpt2lib.training.log import read_log
+from gpt2lib.training.callbacks import read_log
 
 FLAGS = (
     "--layers 4 --width 128 --heads 2 --context 1024 --batch 32 --learning-rate 4e-3 --epochs 10"
 )
 PROMPTS = ("The kernel", "If the file does not exist,")
 MEASURED = training.train, FLAGS
-UNRUN = "not gpt2lib.cpu", "not gpt2lib.distributed.sockets", "not gpt2lib.huggingface"
+UNRUN = [
+    f"not gpt2lib.{name}"
+    for name in [
+        "cpu",
+        "huggingface",
+        "training.hellaswag",
+        "distributed.backends",
+        "distributed.sockets",
+    ]
+]
 
 
 def own(*words: object) -> str:
@@ -48,7 +57,7 @@ def own(*words: object) -> str:
 
 def measure(prepared: Path, flags: str, scratch: Path) -> dict[str, object]:
     data = folders.load_data(prepared)
-    for path in (*prepared.glob("*.bin"), prepared / folders.DATA):
+    for path in filter(Path.is_file, prepared.iterdir()):
         shutil.copyfile(path, scratch / path.name)
     start = time.perf_counter()
     printed = own("train", scratch, *shlex.split(flags))
@@ -82,7 +91,7 @@ def main() -> None:
     if args.record and (found is None or args.flags != FLAGS):
         parser.error("the book's recording needs a GPU, and the default flags")
     command = "own_gpu.py PREPARED --record"
-    stamp = recording.stamp(command, ["own_gpu.MEASURED", *UNRUN], found and found.name)
+    stamp = recording.stamp(command, ["own_gpu.MEASURED", *UNRUN], found)
     with tempfile.TemporaryDirectory() as scratch:
         record = measure(args.prepared, args.flags, Path(scratch))
     print(json.dumps(record, indent=1))

@@ -11,9 +11,15 @@ from typing import Any
 
 from measured_code import MeasuredCode
 
+from gpt2lib.cuda.device import Card
+
 _PACKAGES = re.compile(
     r"numpy|numba|cupy.*|torch|triton|nvmath.*|nvidia-(cublas|cudnn|cuda-nvrtc|nccl).*"
 )
+_ONLY_WITHOUT_A_CARD = [
+    f"not gpt2lib.{name}"
+    for name in ("cuda.launch._simulate", "gpt2.gpt2_forward", "gpt2.gpt2_backward")
+]
 
 
 def processor() -> str:
@@ -34,17 +40,17 @@ def _versions(on_gpu: bool) -> dict[str, str]:
     return versions | {n: installed[n] for n in sorted(installed) if _PACKAGES.fullmatch(n)}
 
 
-def stamp(command: str, measured: Sequence[str], card: str | None) -> dict[str, Any]:
+def stamp(command: str, measured: Sequence[str], card: Card | None) -> dict[str, Any]:
     """What every recording starts with. Take it before measuring, in case a file then changes.
 
     measured  the entry points of the code that is measured, as `MeasuredCode` takes them
     card      None for a measurement of the CPU
     """
     if card:
-        measured = [*measured, "not gpt2lib.cuda.launch._simulate"]
+        measured = [*measured, *_ONLY_WITHOUT_A_CARD]
     return {
         "command": f"python benchmarks/{command}",
-        "card": card,
+        "card": card.name if card else None,
         "processor": processor(),
         "versions": _versions(card is not None),
         "measured": list(measured),

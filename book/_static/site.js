@@ -30,11 +30,11 @@
   }
 
   function fit(block) {
-    const formula = block.querySelector("mjx-math");
-    if (!formula || !block.clientWidth) return;
+    const formula = block.querySelector("mjx-container");
+    if (!formula?.clientWidth) return;
     block.style.fontSize = "";
-    const share = (0.98 * block.clientWidth) / formula.getBoundingClientRect().width;
-    if (share < 1) block.style.fontSize = `${Math.max(share, SMALLEST_FORMULA)}em`;
+    const share = formula.clientWidth / formula.scrollWidth;
+    if (share < 1) block.style.fontSize = `${Math.max(0.97 * share, SMALLEST_FORMULA)}em`;
   }
 
   addEventListener("load", async () => {
@@ -45,15 +45,18 @@
     document.querySelectorAll("article div.math").forEach((block) => resized.observe(block));
   });
 
-  // Whenever the sidebar gets a new size, as it does on opening.
-  const current = document.querySelector(".bd-sidebar-primary a.current");
-  if (current) {
-    new ResizeObserver(() => {
-      const bar = current.closest(".bd-sidebar-primary");
+  // After the theme has had its turn: it goes back to where the last page's sidebar was.
+  function showCurrent() {
+    setTimeout(() => {
+      const current = document.querySelector(".bd-sidebar-primary a.current");
+      const bar = current?.closest(".bd-sidebar-primary");
+      if (!bar) return;
       const below = current.getBoundingClientRect().top - bar.getBoundingClientRect().top;
-      bar.scrollTop += below - bar.clientHeight / 2;
-    }).observe(current);
+      if (below < 0 || below > 0.8 * bar.clientHeight) bar.scrollTop += below - bar.clientHeight / 2;
+    });
   }
+  addEventListener("load", showCurrent);
+  document.querySelector(".primary-toggle")?.addEventListener("click", showCurrent);
 
   if (typeof Search !== "undefined") {
     // A heading that is the query outranks a title with one of its words.

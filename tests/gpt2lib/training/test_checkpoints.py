@@ -10,7 +10,7 @@ import pytest
 from gpt2lib import export, generate
 from gpt2lib.config import Config
 from gpt2lib.data.loader import write_shard
-from gpt2lib.training.statefile import read_state, write_state
+from gpt2lib.training.checkpoint import read_state, write_state
 
 FILES = ("model_00000006.bin", "state_00000006_00000.bin", "extra_00000006.json")
 
@@ -40,6 +40,7 @@ def test_the_outlier_windows_are_resumed(toy, tmp_path):
     assert resumed_from(120, toy, whole, words) == toy.outcome(whole)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.slow
 @pytest.mark.parametrize("masters", [1, 0])
 def test_resuming_is_bit_exact_in_bf16_on_the_cuda_kernels(toy, tmp_path, masters):
