@@ -199,7 +199,7 @@ def _misdescribed(call: dict[str, Any], given: dict[str, Any], sizes: list[int])
     return next(sentence for sentence, applies in slips.items() if applies)
 
 
-@check("A3.cublaslt_call", points=2, difficulty=2, minutes=20, stretch=True)
+@check("A3.cublaslt_call", points=2, difficulty=2, minutes=20)
 def cublaslt_call(trial: Trial) -> None:
     """A row-major product, asked of a column-major library without a copy"""
     for layout in _LAYOUTS:

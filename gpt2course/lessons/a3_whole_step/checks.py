@@ -115,7 +115,7 @@ def block_forward(trial: Trial) -> None:
     _judge_block(trial, reply, FORWARD, {"a": filled, "p": p}, outputs)
 
 
-@check("A3.block_backward", points=3, difficulty=3, minutes=25, stretch=True, banned=SHORT_CUTS)
+@check("A3.block_backward", points=3, difficulty=3, minutes=25, banned=SHORT_CUTS)
 def block_backward(trial: Trial) -> None:
     """A block's gradients, and then a whole training step on ptxsim."""
     sizes, p, a = _random_block(trial)
