@@ -5,7 +5,7 @@
     ".headerlink, script, style, iframe, summary, .plumbing, .page-chapter, .notebook-links, " +
     ".deck-link, .exercise-banner, .exercise-controls, .exercise-unsaved, .exercise-elsewhere, " +
     ".course-progress, .math";
-  const SMALLEST_FORMULA = 0.62; // below this a formula scrolls instead
+  const SMALLEST_FORMULA = 0.45; // below this a formula scrolls instead
 
   function enlarge(picture) {
     const dialog = document.createElement("dialog");
