@@ -2,7 +2,6 @@
 
 import json
 from functools import cache
-from typing import Any
 
 from docutils import nodes
 from docutils.parsers.rst import directives
@@ -64,7 +63,7 @@ class Route(SphinxDirective):
     required_arguments = 1
     final_argument_whitespace = True
     has_content = True
-    option_spec: Any = {"notebooks": directives.unchanged_required, "core": directives.flag}
+    option_spec = {"notebooks": directives.unchanged_required, "core": directives.flag}
 
     def run(self) -> list[nodes.Node]:
         self.env.note_reread()

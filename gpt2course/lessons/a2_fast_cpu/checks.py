@@ -60,9 +60,8 @@ class Case(NamedTuple):
     "A2.adamw_kernel",
     points=10,
     difficulty=2,
-    minutes=25,
-    stretch=True,
-    banned=["gpt2lib.cpu.plain.adamw_update"],
+    minutes=25, stretch=True,
+    banned=["gpt2lib.plain.adamw_update"],
     seconds=120,
 )
 def adamw_kernel(trial: Trial) -> None:

@@ -90,7 +90,7 @@ def install(torch: Any) -> None:
             module = getattr(module, part)
         return module
 
-    np.arange = _arange  # type: ignore[assignment]
+    np.arange = _arange
     threading.Thread.start = Missing("threading")  # type: ignore[assignment]
     os.fork = Missing("multiprocessing")  # type: ignore[assignment]
-    builtins.__import__ = import_  # type: ignore[assignment]
+    builtins.__import__ = import_

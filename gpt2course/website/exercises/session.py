@@ -180,8 +180,8 @@ class Session:
         recorded = Tape(wire.decode(zlib.decompress(tape)))
         clock, printed = Clock(page.deadline, request["late"]), _Printed(page.print)
         with (
-            contextlib.redirect_stdout(printed),  # type: ignore[type-var]
-            contextlib.redirect_stderr(printed),  # type: ignore[type-var]
+            contextlib.redirect_stdout(printed),
+            contextlib.redirect_stderr(printed),
             warnings.catch_warnings(),
         ):
             warnings.showwarning = lambda text, kind, *_, **__: print(f"{kind.__name__}: {text}")
