@@ -60,7 +60,8 @@ class Case(NamedTuple):
     "A2.adamw_kernel",
     points=10,
     difficulty=2,
-    minutes=25, stretch=True,
+    minutes=25,
+    stretch=True,
     banned=["gpt2lib.plain.adamw_update"],
     seconds=120,
 )
