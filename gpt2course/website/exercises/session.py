@@ -18,6 +18,7 @@ import numpy as np
 
 from gpt2course.answers.errors import Unanswered, Unreadable
 from gpt2course.answers.extract import Answer, extract
+from gpt2course.answers.moved import migrate
 from gpt2course.checking import wire
 from gpt2course.checking.alarm import Alarm
 from gpt2course.checking.allowance import Allowance
@@ -168,7 +169,9 @@ class Session:
             dataclasses.replace(check, run=run),
             answer,
             lambda parent, _: in_process(parent, timer=clock),
-            others={id: text for id, text in passed.items() if id in catalog.load().exercises},
+            others={
+                id: migrate(text) for id, text in passed.items() if id in catalog.load().exercises
+            },
         )
         if "from dtype('int64') to dtype('int32') according to the rule 'safe'" in verdict.message:
             raise NotInPage("64-bit indices")
