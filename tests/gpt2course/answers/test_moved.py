@@ -76,7 +76,7 @@ def toy_table(monkeypatch):
         "from gpt2lib.old import *\nfrom gpt2lib.old import stray\nfound = Config, stray",
         "def f():\n\tfrom gpt2lib.old import Config, stray\n\treturn Config, stray\nfound = f()",
         "if 1: from gpt2lib.old import Config, stray; found = Config, stray\r\n",
-        "from pkgutil import resolve_name as r\nfound = r('gpt2lib.old.Config'), r('gpt2lib.old.stray')",
+        "from pkgutil import resolve_name as r\nfound = r('gpt2lib.old.Config'), r('gpt2lib.old.stray')",  # noqa: E501
     ],
 )
 def test_every_form_of_import_follows_a_move(toy_table, source):
