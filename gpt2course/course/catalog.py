@@ -60,6 +60,7 @@ class Row:
     minutes: int
     summary: str
     timed: bool = False  # a right answer must also be fast enough
+    stretch: bool = False  # a short route leaves it out
 
 
 @dataclass(frozen=True)
@@ -196,6 +197,13 @@ class Catalog:
     def lesson_of(self, id: str) -> Lesson:
         """The notebook that holds this check or exercise."""
         return self._homes[self.row(id).id]
+
+    def select(self, typed: str) -> list[Lesson]:
+        """A chapter's notebooks, or one of them: "A1", "a1/03" or "A1/03_attention.ipynb"."""
+        folder, _, name = typed.removesuffix(".ipynb").partition("/")
+        lessons = self.chapter(folder_name(folder))
+        named = [x for x in lessons if name.zfill(2) in (x.name, *x.name.split("_", 1))]
+        return (named or [self.lesson(typed)]) if name else lessons
 
     def chapter(self, name: str) -> list[Lesson]:
         _known(name, self.folders, "chapter")
