@@ -33,6 +33,7 @@ _CODE = (
     *(f"gpt2course/{part}/**/*.py" for part in _PARTS),
     *("gpt2course/*.py", "gpt2course/answers/*.toml", "gpt2course/website/**/__init__.py"),
     *(f"gpt2course/website/exercises/{name}.py" for name in ("missing", "session", "tape")),
+    "gpt2course/lessons/*/logits.json",
     *("gpt2lib/**/*.*", "ptxsim/compiler/include/common/*"),
 )
 _OF_PYODIDE = ("pyodide.mjs", "pyodide.asm.mjs", "python_stdlib.zip")
