@@ -18,8 +18,10 @@ from gpt2course.errors import CourseError
 # They serve notebooks or run a class, and would replace parts of the host's own Jupyter.
 _NOT_NEEDED = {"jupyterlab", "jupyterlab-myst", "jupyterlab-slideshow", "nbgrader"}
 # These match the host's driver and its browser side.
-_HOSTS_OWN = ("torch", "triton", "cupy", "nvidia-", "cuda-toolkit", "cuda-bindings")
-_HOSTS_OWN += ("ipykernel", "ipython", "ipywidgets")
+_HOSTS_OWN = (
+    *("torch", "triton", "cupy", "nvidia-", "cuda-toolkit", "cuda-bindings"),
+    *("ipykernel", "ipython", "ipywidgets"),
+)
 # What the course takes from `cuda-toolkit`, in each major version of CUDA. NVRTC is first.
 _COMPILER = {
     12: [f"nvidia-cuda-{part}-cu12" for part in ("nvrtc", "runtime", "cccl", "nvcc")],
