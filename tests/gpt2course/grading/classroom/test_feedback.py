@@ -69,7 +69,8 @@ def test_feedback_holds_no_solution_model_answer_or_hidden_input(demonstration):
 
     assert "but not on other sizes and values" in verdict("01_embeddings", "A1.encoder_forward")
     assert "attention_forward: softmax(None)" in verdict("03_attention", "A1.attention_forward")
-    assert "it raised ValueError in cached_" in verdict("05_generation", "A1.cached_attention")
+    shown = verdict("05_generation", "A1.cached_attention")
+    assert re.search("it raised ValueError (Likely mistake: .+ )?in cached_", shown)
 
 
 def test_released_feedback_has_plots_and_marks_given_by_hand(course):
