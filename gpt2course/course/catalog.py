@@ -23,7 +23,7 @@ WHOLE_NOTEBOOK = ""
 @dataclass(frozen=True)
 class Exercise:
     id: str  # "A1.layernorm_forward"
-    module: str  # "gpt2lib.cpu.layernorm"
+    module: str  # "gpt2lib.plain"
     cell: str  # as authored, with the solution between its markers
 
     @property

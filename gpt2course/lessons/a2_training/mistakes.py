@@ -41,7 +41,7 @@ MISTAKES = [
     (BACKWARD, "not in that dictionary", ['dacts["ln"]', 'dacts["lnf"]']),
     (BACKWARD, "wrong shape", ['a["ln2"], p["fcw"]', 'a["ln2"], params["fcw"]']),
     (BACKWARD, "changed its input", ["gelu_backward(dfch,", 'gelu_backward(a["fch"],']),
-    (BACKWARD, "not use `ops`", [CLEAR, f"{CLEAR}; from gpt2lib.cpu import plain as ops"]),
+    (BACKWARD, "not use `ops`", [CLEAR, f"{CLEAR}; from gpt2lib import plain as ops"]),
     (BACKWARD, "after its last call", [DONE, "pass", MLP_RESIDUAL, f"{DONE}; {MLP_RESIDUAL}"]),
     (BACKWARD, "each block once", [DONE, f"{DONE}; {DONE}"]),
     (BACKWARD, "ruled out", [CLEAR, "from gpt2lib.cpu import GPT2"]),

@@ -7,7 +7,6 @@ from gpt2course import layout
 from gpt2course.answers.assemble import BORROWED_LIST, assemble
 from gpt2course.answers.disk import write_library
 from gpt2course.answers.extract import as_history, extract
-from gpt2course.answers.moved import migrate
 from gpt2course.checking.runners import in_process
 from gpt2course.course import catalog
 from gpt2course.course.notebook_files import code_cells, read_notebook
@@ -64,22 +63,6 @@ def test_a_helper_cannot_replace_a_name_that_the_library_uses():
     module = module_with({"A1.gelu_forward": answer})
     assert module["gelu_forward"]() == ("math", 6, 7)
     assert module["np"].__name__ == "numpy" and "max" not in module
-
-
-def test_an_answer_may_import_from_what_is_now_its_own_module(tmp_path):
-    stored = """
-import gpt2lib.cpu.layernorm
-from gpt2lib.cpu import mlp
-from gpt2lib.cpu.mlp import GELU_CUBIC, GELU_SCALE as scale
-from gpt2lib.cpu.attention_gradient import softmax_backward as later
-TWICE = 2 * scale
-def gelu_backward():
-    return gpt2lib.plain.EPS, mlp.GELU_CUBIC == GELU_CUBIC, TWICE / scale, later.__name__
-"""
-    write_library(tmp_path / "gpt2lib", assemble(COURSE, {"A2.gelu_backward": migrate(stored)}))
-    with in_process(tmp_path):
-        found = importlib.import_module("gpt2lib.plain").gelu_backward()
-    assert found == (1e-5, True, 2, "softmax_backward")
 
 
 @pytest.mark.parametrize("decorator", ["", "@numba.njit(cache=True)\n"])

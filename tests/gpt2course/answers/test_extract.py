@@ -114,7 +114,7 @@ def test_a_notebook_variable_that_the_function_reads_is_noticed():
         ("def f():\n    from torch import var", "torch.var"),
         ("import numpy as np\ndef f(): return np.random.rand()", "numpy.random"),
         ("from numpy import random as r", "numpy.random"),
-        ("from gpt2lib.cpu import plain\nplain.softmax(1)", "gpt2lib.plain.softmax"),
+        ("from gpt2lib import plain\nplain.softmax(1)", "gpt2lib.plain.softmax"),
         ("import numpy as np\ndef f(torch): return np.random_thing + torch.x", None),
     ],
 )

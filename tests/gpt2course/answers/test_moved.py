@@ -1,14 +1,17 @@
+import importlib
 import pkgutil
 from pathlib import Path
 
 import pytest
 
 from gpt2course.answers import moved
-from gpt2course.answers.assemble import cuda_headers
+from gpt2course.answers.assemble import assemble, cuda_headers
+from gpt2course.answers.disk import write_library
 from gpt2course.answers.extract import extract
 from gpt2course.answers.moved import current_name, migrate
 from gpt2course.answers.rules import ALWAYS_BANNED
 from gpt2course.checking.definition import checks_of
+from gpt2course.checking.runners import in_process
 from gpt2course.course import catalog
 
 COURSE = catalog.load()
@@ -52,6 +55,31 @@ def test_a_cell_begun_on_a_released_stub_runs_without_the_import_that_it_had():
     exec(migrate(cell), {})
     stored = f"from types import ModuleType\n{cell}"
     assert migrate(stored) == stored
+
+
+def test_an_answer_may_import_from_what_is_now_its_own_module(tmp_path):
+    stored = """
+import gpt2lib.cpu.layernorm
+from gpt2lib.cpu import mlp
+from gpt2lib.cpu.mlp import GELU_CUBIC, GELU_SCALE as scale
+from gpt2lib.cpu.attention_gradient import softmax_backward as later
+TWICE = 2 * scale
+def gelu_backward():
+    return gpt2lib.cpu.layernorm.EPS, mlp.GELU_CUBIC == GELU_CUBIC, TWICE / scale, later.__name__
+"""
+    write_library(tmp_path / "gpt2lib", assemble(COURSE, {"A2.gelu_backward": migrate(stored)}))
+    with in_process(tmp_path):
+        found = importlib.import_module("gpt2lib.plain").gelu_backward()
+    assert found == (1e-5, True, 2, "softmax_backward")
+
+
+def test_an_answer_below_the_model_may_import_a_plain_operation(tmp_path):
+    stored = "from gpt2lib.cpu.attention import softmax\ndef {}(): return softmax.__name__"
+    answers = {id: migrate(stored.format(id[3:])) for id in ("A0.sample_logits", "A1.gpt2_forward")}
+    write_library(tmp_path / "gpt2lib", assemble(COURSE, answers))
+    with in_process(tmp_path):
+        assert importlib.import_module("gpt2lib.gpt2").gpt2_forward() == "softmax"
+        assert importlib.import_module("gpt2lib.data.sampling").sample_logits() == "softmax"
 
 
 @pytest.fixture
