@@ -90,7 +90,7 @@ def assert_pages_keep_their_results(pages):
 
 def assert_a_notebook_waits_and_then_goes_on(student):
     helpers = [cell for id in HELPERS for cell in (COURSE.exercise(id).solution, f"check({id!r})")]
-    use = "from gpt2lib.cpu import attention\nprint(attention.softmax(np.zeros(2)))"
+    use = "from gpt2lib import plain\nprint(plain.softmax(np.zeros(2)))"
     greeting, _, waiting, used, *_, passed, used_again = student.cells(
         "import math, numpy as np\nfrom gpt2course.notebook import *\nsetup('A1/03_attention')",
         COURSE.exercise(ATTENTION).solution,
@@ -138,7 +138,7 @@ def test_a_class_gets_no_withheld_solution_and_can_solve_a_chapter(tmp_path, run
     student.install(make_package(next_week, tmp_path / "scratch", tmp_path / "week 2"))
     assert "Updated A2/03_training." in student.command("update", "--workspace", student.work)
     assert (student.work / "A1" / "03_attention.ipynb").read_bytes() == mine
-    library = student.work / "gpt2lib" / "cpu"
-    assert COURSE.exercise("A1.gpt2_forward").solution in (library / "forward.py").read_text()
-    assert "Borrowed" not in (library / "attention.py").read_text()
-    assert '@withheld("A2.gpt2_backward")' in (library / "backward.py").read_text()
+    library = student.work / "gpt2lib"
+    assert COURSE.exercise("A1.gpt2_forward").solution in (library / "gpt2.py").read_text()
+    assert ATTENTION not in (library / "borrowed.txt").read_text().split()
+    assert '@withheld("A2.gpt2_backward")' in (library / "gpt2.py").read_text()
