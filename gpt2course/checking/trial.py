@@ -79,9 +79,11 @@ class Trial:
         self.rng = np.random.default_rng([seed, zlib.crc32(exercise.id.encode())])
         self.folder = folder  # empty; the check and its probes may both use it
         self.pictures: list[Any] = []  # figures to show beside the verdict
+        self.notes: list[str] = []  # lines to show below it
         self.exercise = exercise
         self._runner = runner
         self.allowance = Allowance(seconds)
+        self.has_blas = True  # not in a browser, where large products are 100 times slower
         self.timed = False  # whether a speed limit has been applied
 
     # Inputs

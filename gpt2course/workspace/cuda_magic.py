@@ -38,7 +38,7 @@ class LiveCells:
         file = cuda_cells.file_of(cell)
         if file is None:
             raise CudaCellError(
-                "The first line must be `%%cuda NAME.cu` for a kernel called NAME, "
+                "The first line must be `%%cuda NAME.cu` for kernels, "
                 "or `%%cuda NAME.cuh` for device functions, and nothing more."
             )
         exercises = catalog.load().exercises.values()
@@ -50,16 +50,24 @@ class LiveCells:
                 self.refresh()
             return
 
-        from gpt2lib.cuda.launch import compile_warnings
-        from ptxsim import CompileError
+        from ptxsim.compiler import CompileError, passing_over_host_code
 
-        files = self._files | {file: cuda_cells.with_first_line(cell, f"// {file}")}
-        folder = self._write(files)
+        text = cuda_cells.with_first_line(cell, f"// {file}")
         try:
-            with drafts_from(folder):
-                warnings = compile_warnings(file, BF16=1)
+            if file.endswith(".cuh") or any(exercise.file == file for exercise in exercises):
+                self._adopt(file, text)
+            else:  # one's own cell may be a whole program
+                passing_over_host_code(text, lambda kept: self._adopt(file, kept))
         except (CompileError, FileNotFoundError) as error:  # the second is an #include's
             raise CudaCellError(f"{file} does not compile.\n{error}") from None
+
+    def _adopt(self, file: str, text: str) -> None:
+        from gpt2lib.cuda.launch import compile_warnings
+
+        files = self._files | {file: text}
+        folder = self._write(files)
+        with drafts_from(folder):
+            warnings = compile_warnings(file, BF16=1)
         self._files = files
         use_drafts(folder)
         for line, message in warnings:
