@@ -13,10 +13,9 @@ from gpt2course.course.variants import right_answers, wrong_answers
 COURSE = catalog.load()
 
 
-def listed(answers, one_for_each):
+def listed(answers, for_each_lesson):
     for id in COURSE.rows:
-        group = getattr(COURSE.lesson_of(id), one_for_each)
-        marks = [pytest.mark.slow, pytest.mark.sample(1, group)]
+        marks = [pytest.mark.slow, pytest.mark.sample(for_each_lesson, COURSE.lesson_of(id).id)]
         for number, answer in enumerate(answers(id)):
             yield pytest.param(answer, id=f"{id}-{number}", marks=marks)
 
@@ -68,7 +67,7 @@ def test_a_line_of_a_solution_is_noticed_however_it_is_spaced():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # some of the mistakes overflow
-@pytest.mark.parametrize("answer", list(listed(wrong_answers, "id")))
+@pytest.mark.parametrize("answer", list(listed(wrong_answers, 2)))
 def test_a_common_mistake_fails_and_is_named(verdict_on, answer):
     exercise = COURSE.exercise(COURSE.row(answer.check).exercise)
     verdict = verdict_on(answer.check, *answer.edits)
@@ -79,7 +78,7 @@ def test_a_common_mistake_fails_and_is_named(verdict_on, answer):
     assert not given_away(exercise, f"{verdict.message}\0{verdict.mistake}")
 
 
-@pytest.mark.parametrize("answer", list(listed(right_answers, "chapter")))
+@pytest.mark.parametrize("answer", list(listed(right_answers, 1)))
 def test_another_right_answer_passes(verdict_on, answer):
     verdict = verdict_on(answer.check, *answer.edits)
     assert verdict.status == "PASS", verdict.explanation
