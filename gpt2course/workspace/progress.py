@@ -24,7 +24,7 @@ def next_exercise(workspace: Workspace) -> Exercise | None:
     course, passed = catalog.load(), workspace.answers()
     ids = list(course.exercises)
     latest = max(passed, key=lambda id: workspace.answer_path(id).stat().st_mtime_ns, default=None)
-    after = ids[ids.index(latest) :] if latest else []
+    after = ids[ids.index(latest) :] if latest else ids
     if latest and course.lesson_of(latest).is_extra:  # a primer leads to no lab
         after = [id for id in after if course.lesson_of(id).chapter == course.lesson_of(latest).chapter]
     elif latest:
@@ -51,7 +51,7 @@ def _bar(done: int, total: int) -> str:
 def _title(folder: str) -> str:
     """An overview's title starts with its chapter's name."""
     first = catalog.load().chapter(folder)[0]
-    return folder if first.exercises else first.title
+    return folder.capitalize() if first.exercises else first.title
 
 
 def status(workspace: Workspace) -> list[str]:
@@ -90,7 +90,7 @@ def _start_page(workspace: Workspace) -> str:
     for folder in course.folders:
         lessons = course.chapter(folder)
         done, total = _counts(lessons, passed)
-        name = folder if lessons[0].exercises else link(lessons.pop(0))
+        name = _title(folder) if lessons[0].exercises else link(lessons.pop(0))
         ticks = (" ✓" * (x.exercises != [] and all(e.id in passed for e in x.exercises)) for x in lessons)
         notebooks = " · ".join(link(x) + tick for x, tick in zip(lessons, ticks, strict=True))
         lines.append(f"| **{name}** | {done}&nbsp;of&nbsp;{total} | {notebooks} |")

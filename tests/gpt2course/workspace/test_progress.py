@@ -24,6 +24,7 @@ def passes(root, *ids):
 
 def test_the_next_exercise_follows_the_latest_pass_and_then_what_was_skipped(tmp_path):
     first, second, *_, last = COURSE.graded.exercises
+    assert next_exercise(passes(tmp_path)).id == next(iter(COURSE.exercises))
     assert next_exercise(passes(tmp_path, "A1.gelu_forward", first)).id == second
     assert next_exercise(passes(tmp_path, first, "A1.gelu_forward")).id.startswith("A1.")
     assert next_exercise(passes(tmp_path, first, "A1.gelu_forward", last)).id == second
