@@ -1,5 +1,7 @@
 """Decks in Chromium: as the site has them, and in JupyterLab."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -89,6 +91,31 @@ def test_keys_step_reveal_and_show_notes_in_an_export(page, problems, tmp_path):
     assert problems == []
 
 
+def test_an_export_goes_on_after_a_figure_suits_any_window_and_prints(page, problems, tmp_path):
+    text = (
+        "# Title\n## Move it\n```{code-cell}\nfrom gpt2course import live\nlive.memory_access()\n```\n"
+        f"## End\n{'A long sentence. ' * 12}\n+++\nLast.\n:::{{notes}}\nGo home.\n:::\n"
+    )
+    page.goto(preview(text, tmp_path)[1] + "#2")
+    page.frame_locator("iframe").get_by_role("slider").first.click()
+    expect(page.locator("iframe")).not_to_be_focused()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("nav output")).to_have_text("3 / 3")
+
+    page.set_viewport_size({"width": 1900, "height": 800})
+    page.keyboard.press("n")
+    notes = page.locator(".deck-notes").bounding_box()
+    assert notes["height"] > 200 and notes["y"] + notes["height"] <= 801
+    expect(page.get_by_text("Go home.")).to_be_in_viewport(ratio=1)
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    sentence = page.get_by_text("A long sentence.")
+    expect(sentence).to_have_css("font-size", "17.4px")
+    expect(sentence).to_be_in_viewport(ratio=1)
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 3
+    assert problems == []
+
+
 @pytest.fixture
 def lab_arguments(tmp_path, monkeypatch):
     expect.set_options(timeout=PATIENCE_MS)
@@ -148,6 +175,20 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
         page.keyboard.press("s")
         expect(shown(".verdict")).to_have_count(0)
         assert (line in page.locator(".deck-stub").inner_text()) == (status == "TODO")
+
+    cells = "jupyterapp.shell.currentWidget.content.widgets.length"
+    before = page.evaluate(cells)
+    for key in "xbb":
+        page.keyboard.press(key)
+    assert page.evaluate(cells) == before
+    expect(shown(".jp-InputArea-editor").first).to_have_css("outline-style", "solid")
+    page.keyboard.press("Enter")
+    page.keyboard.insert_text("(")
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator(".deck-stub .deck-output")).to_contain_text("Error")
+    expect(page.locator(".deck-check.jp-mod-active")).to_be_visible()
+    page.keyboard.press("s")
+    expect(page.locator(".deck-stub .deck-output")).to_be_empty()
 
     # A long wrong answer gives way to its verdict.
     page.keyboard.press("Enter")

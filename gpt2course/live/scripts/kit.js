@@ -30,6 +30,18 @@ const controls = document.getElementById("controls");
 const add = (parent, tag, properties) =>
   parent.appendChild(Object.assign(document.createElement(tag), properties));
 
+// A deck takes the keys back once the reader has finished with a control. A page ignores this.
+const handBack = (key) => parent.postMessage({ figureIsDone: true, key }, "*");
+const isTypedIn = (target) => target.matches("select, option, [type=text]");
+addEventListener("click", (event) => event.detail && !isTypedIn(event.target) && handBack());
+addEventListener("change", (event) => event.target.matches("select") && isPointing && handBack());
+let isPointing = false;
+addEventListener("pointerdown", () => (isPointing = true));
+addEventListener("keydown", (event) => {
+  isPointing = false;
+  if (event.key.startsWith("Page") && isTypedIn(event.target)) handBack(event.key); // a clicker
+});
+
 function control(key, name, tag, properties, read) {
   const label = add(controls, "label");
   const caption = add(label, "span", { textContent: name });

@@ -47,8 +47,8 @@ function isTooWide(stage, parts, unit) {
 }
 
 // Chooses the largest code, and then the widest gaps, that fit. Returns what is still wrong with it.
-function fit(stage, parts, room) {
-  const unit = Math.min(innerWidth / 1280, room / 720);
+function fit(stage, parts, room, width = innerWidth) {
+  const unit = Math.min(width / 1280, room / 720);
   stage.style.setProperty("--u", `${unit}px`);
   const isExercise = parts.some((part) => part.matches(".deck-stub"));
   const least = isExercise ? CODE.leastInExercise : CODE.least;
@@ -88,6 +88,15 @@ function outsideCode(part) {
   copy.querySelectorAll("code, mjx-container").forEach((node) => node.remove());
   return copy.textContent;
 }
+
+// A live figure's frame would keep the keys after it was touched. kit.js says when it is done.
+addEventListener("message", ({ data, source }) => {
+  const frame = document.activeElement;
+  if (!data?.figureIsDone || frame?.contentWindow !== source) return;
+  frame.blur();
+  window.focus();
+  if (KEYS[data.key]) dispatchEvent(new KeyboardEvent("keydown", { key: data.key }));
+});
 
 let notesWindow = null;
 

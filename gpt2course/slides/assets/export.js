@@ -7,7 +7,14 @@ const lastStep = (i) => Number(slides[i].lastElementChild.dataset.step);
 let slide = 0;
 let step = 0;
 
+// A slide would be too small to read on an upright phone, so there its parts flow down the page.
+const upright = matchMedia("screen and (orientation: portrait) and (max-width: 700px)");
+let isPrinting = false;
+
 function refit() {
+  if (isPrinting) return [];
+  document.body.classList.toggle("deck-upright", upright.matches);
+  if (upright.matches) return [];
   return fit(stage, [...slides[slide].children], innerHeight - notes.offsetHeight);
 }
 
@@ -34,6 +41,7 @@ function go(by) {
   } else if (slides[slide + by]) {
     slide += by;
     step = by > 0 ? 0 : lastStep(slide);
+    stage.scrollTop = 0;
   }
   show();
 }
@@ -42,6 +50,16 @@ function goTo(number) {
   slide = Math.min(Math.max(number || 1, 1), slides.length) - 1;
   step = 0;
   show();
+}
+
+// Each slide at its full size, for a page of its own.
+function fitForPaper() {
+  isPrinting = true;
+  document.body.classList.remove("deck-upright");
+  for (const section of slides) {
+    slides.forEach((other) => other.classList.toggle("deck-current", other === section));
+    fit(stage, [...section.children], 720, 1280);
+  }
 }
 
 function toggleNotes() {
@@ -70,5 +88,7 @@ document.querySelector("#notes").onclick = toggleNotes;
 addEventListener("keydown", onKey);
 addEventListener("hashchange", fromAddress);
 addEventListener("resize", refit);
+addEventListener("beforeprint", fitForPaper);
+addEventListener("afterprint", () => ((isPrinting = false), show()));
 addEventListener("load", () => Promise.resolve(MathJax.startup?.promise).then(refit));
 fromAddress();

@@ -6,6 +6,10 @@ const isPresenting = () => document.body.dataset.jpDeckMode === "presenting";
 const isCode = (cell) => cell.model.type === "code";
 const isCheck = (cell) => cell.hasClass("deck-check");
 
+// JupyterLab's one-key commands cut, add and merge cells, and a clicker sends B. I and 0 stay, for
+// interrupting and restarting the kernel.
+const isStray = (key) => key.length === 1 && !"i0".includes(key);
+
 const facts = new WeakMap(); // since JupyterLab copies a cell's metadata on every reading
 function factsOf(cell) {
   if (cell?.model && !facts.has(cell)) facts.set(cell, cell.model.getMetadata("gpt2course"));
@@ -93,7 +97,8 @@ function start(panel) {
       const other = text === forms.solution ? (typed.get(cell) ?? forms.stub) : forms.solution;
       cell.model.sharedModel.setSource(other);
       notebook.activeCellIndex = notebook.widgets.indexOf(cell);
-      // The verdict was on the other form.
+      // Any error, and the verdict, were about the other form.
+      cell.model.outputs.clear();
       const check = notebook.widgets.slice(notebook.activeCellIndex).find(isCheck);
       check?.model.outputs.clear();
     }
@@ -109,7 +114,7 @@ function start(panel) {
     else if (direction(event)) go(direction(event));
     else if (key === "w") openNotes(here().slide, onKey);
     else if (key === "s") swapSolution();
-    else return;
+    else if (!isStray(key)) return;
     event.preventDefault();
     event.stopImmediatePropagation();
   }
