@@ -181,7 +181,7 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
     for key in "xbb":
         page.keyboard.press(key)
     assert page.evaluate(cells) == before
-    expect(shown(".jp-InputArea-editor").first).to_have_css("outline-style", "solid")
+    expect(page.locator(".deck-stub .jp-InputArea-editor")).to_have_css("outline-style", "solid")
     page.keyboard.press("Enter")
     page.keyboard.insert_text("(")
     page.keyboard.press("Shift+Enter")
