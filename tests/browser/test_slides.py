@@ -93,7 +93,8 @@ def test_keys_step_reveal_and_show_notes_in_an_export(page, problems, tmp_path):
 
 def test_an_export_goes_on_after_a_figure_suits_any_window_and_prints(page, problems, tmp_path):
     text = (
-        "# Title\n## Move it\n```{code-cell}\nfrom gpt2course import live\nlive.memory_access()\n```\n"
+        "# Title\n## Move it\n```{code-cell}\nfrom gpt2course import live\n"
+        "live.memory_access()\n```\n"
         f"## End\n{'A long sentence. ' * 12}\n+++\nLast.\n:::{{notes}}\nGo home.\n:::\n"
     )
     page.goto(preview(text, tmp_path)[1] + "#2")
