@@ -18,12 +18,13 @@ from gpt2course.errors import CourseError
 METADATA = "gpt2course"
 # The `exercise` of a row that is about all of a notebook's CUDA answers.
 WHOLE_NOTEBOOK = ""
+START = "start"  # the folder that comes before all others
 
 
 @dataclass(frozen=True)
 class Exercise:
     id: str  # "A1.layernorm_forward"
-    module: str  # "gpt2lib.cpu.layernorm"
+    module: str  # "gpt2lib.plain"
     cell: str  # as authored, with the solution between its markers
 
     @property
@@ -60,6 +61,7 @@ class Row:
     minutes: int
     summary: str
     timed: bool = False  # a right answer must also be fast enough
+    stretch: bool = False  # a short route leaves it out
 
 
 @dataclass(frozen=True)
@@ -159,9 +161,9 @@ class Lesson:
 
 class Catalog:
     def __init__(self, lessons: Iterable[Lesson]) -> None:
-        self.lessons = {lesson.id: lesson for lesson in sorted(lessons, key=lambda x: x.id)}
-        ordered = list(self.lessons.values())
-        self.folders = sorted({lesson.chapter for lesson in ordered})
+        ordered = sorted(lessons, key=lambda lesson: (lesson.chapter != START, lesson.id))
+        self.lessons = {lesson.id: lesson for lesson in ordered}
+        self.folders = list(dict.fromkeys(lesson.chapter for lesson in ordered))
         self.chapters = [folder for folder in self.folders if is_chapter(folder)]
         self.exercises = {e.id: e for lesson in ordered for e in lesson.exercises}
         self.rows = {row.id: row for lesson in ordered for row in lesson.rows}
@@ -196,6 +198,13 @@ class Catalog:
     def lesson_of(self, id: str) -> Lesson:
         """The notebook that holds this check or exercise."""
         return self._homes[self.row(id).id]
+
+    def select(self, typed: str) -> list[Lesson]:
+        """A chapter's notebooks, or one of them: "A1", "a1/03" or "A1/03_attention.ipynb"."""
+        folder, _, name = typed.removesuffix(".ipynb").partition("/")
+        lessons = self.chapter(folder_name(folder))
+        named = [x for x in lessons if name.zfill(2) in (x.name, *x.name.split("_", 1))]
+        return (named or [self.lesson(typed)]) if name else lessons
 
     def chapter(self, name: str) -> list[Lesson]:
         _known(name, self.folders, "chapter")

@@ -74,6 +74,7 @@ def assert_only_a0_is_found(folder, wheel):
         assert any(file.startswith(f"{wheel.name}/gpt2course/_notebooks") for file in files), name
         if name in COURSE.exercises:
             assert any(file.startswith(f"{wheel.name}/gpt2lib/") for file in files), name
+    assert any("/course.zip/" in file for file in places["A0.merge_pair"])  # the page's checks
     index = (folder / "site" / "searchindex.js").read_text()
     assert "1812433253" in index and "of_warp" not in index
 
@@ -84,13 +85,13 @@ def assert_pages_keep_their_results(pages):
         withheld = 0 if lesson.chapter == "A0" or lesson.is_extra else len(lesson.exercises)
         assert page.count("The solution is withheld.") == withheld
         assert f"notebooks/{lesson.id}.ipynb" in page and "colab.research" not in page
-        assert page.count(">PASS</span>") + page.count(">SKIP</span>") == len(lesson.rows)
+        assert page.count("data-exercise=") == len(lesson.exercises) and ">FAIL<" not in page
     assert (pages / "A5/02_checkpoints.html").read_text().count("Its output is left out") == 2
 
 
 def assert_a_notebook_waits_and_then_goes_on(student):
     helpers = [cell for id in HELPERS for cell in (COURSE.exercise(id).solution, f"check({id!r})")]
-    use = "from gpt2lib.cpu import attention\nprint(attention.softmax(np.zeros(2)))"
+    use = "from gpt2lib import plain\nprint(plain.softmax(np.zeros(2)))"
     greeting, _, waiting, used, *_, passed, used_again = student.cells(
         "import math, numpy as np\nfrom gpt2course.notebook import *\nsetup('A1/03_attention')",
         COURSE.exercise(ATTENTION).solution,
@@ -138,7 +139,7 @@ def test_a_class_gets_no_withheld_solution_and_can_solve_a_chapter(tmp_path, run
     student.install(make_package(next_week, tmp_path / "scratch", tmp_path / "week 2"))
     assert "Updated A2/03_training." in student.command("update", "--workspace", student.work)
     assert (student.work / "A1" / "03_attention.ipynb").read_bytes() == mine
-    library = student.work / "gpt2lib" / "cpu"
-    assert COURSE.exercise("A1.gpt2_forward").solution in (library / "forward.py").read_text()
-    assert "Borrowed" not in (library / "attention.py").read_text()
-    assert '@withheld("A2.gpt2_backward")' in (library / "backward.py").read_text()
+    library = student.work / "gpt2lib"
+    assert COURSE.exercise("A1.gpt2_forward").solution in (library / "gpt2.py").read_text()
+    assert ATTENTION not in (library / "borrowed.txt").read_text().split()
+    assert '@withheld("A2.gpt2_backward")' in (library / "gpt2.py").read_text()
