@@ -12,6 +12,7 @@ from gpt2course.lessons.common import gpu
 def test_a_recording_is_of_the_code_as_it_is(path):
     record = json.loads(path.read_bytes())
     advice = f"stale: on an idle {record.get('card') or 'machine'}, run `{record['command']}`"
+    assert "digest" in record, advice
     assert record["digest"] == MeasuredCode(record["measured"]).digest, advice
 
 
