@@ -77,7 +77,7 @@ def drift(errors: Sequence[np.ndarray]) -> Figure:
     return drawn
 
 
-@figure("The 512 slots, eight to a column. Those that were misread fill most of four columns.")
+@figure("The 512 slots, eight to a column. Those that were misread lie in a few columns.")
 def slots(run: Repeats) -> Figure:
     drawn, panels = canvas(3.7, rows=2, sharex=True)
     colours = ListedColormap([tint(GREY), RED])

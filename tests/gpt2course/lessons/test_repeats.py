@@ -30,11 +30,11 @@ def test_the_order_of_arrival_explains_each_atomic_total_to_the_bit():
         assert np.cumsum(launch.shares[np.argsort(launch.seen)])[-1] == launch.total
 
 
-def test_the_ticket_kernel_reads_zeros_from_four_sectors():
+def test_the_ticket_kernel_reads_zeros_from_a_sector_for_each_block_of_one_sm():
     launch = recorded("total_ticket").first
     missed = np.flatnonzero(launch.seen != launch.shares)
     assert not launch.seen[missed].any()
-    assert len(set(missed // 8)) == 4
+    assert len(set(missed // 8)) in (3, 4)  # 512 blocks on 132 SMs
 
 
 @pytest.mark.slow
