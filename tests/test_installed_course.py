@@ -86,7 +86,8 @@ def test_the_notebooks_start_grade_and_ptxsim_work(origin, tmp_path):
     assert "A1/03_attention" in output_of(command, "slides", cwd=tmp_path)
     if repository:
         found = dict(p.stem.split("-") for p in packages.glob("*.dist-info"))
-        assert found.keys() == {*HOST, "gpt2course"}
+        compiler = {f"nvidia_cuda_{part}_cu12" for part in ("cccl", "nvcc", "nvrtc", "runtime")}
+        assert found.keys() == {*HOST, *compiler, "gpt2course"}  # of the CUDA that its CuPy has
         assert [name for name in HOST if found[name] != HOST[name]] == ["tqdm"]
     assert solved.isdisjoint((work / "gpt2lib" / "borrowed.txt").read_text().split())
     output_of(command, "start", work, cwd=tmp_path)
