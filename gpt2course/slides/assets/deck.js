@@ -1,4 +1,4 @@
-// What the export and JupyterLab share: fitting a slide to the screen, and the window of notes.
+// What the export and JupyterLab share: fitting a slide to the screen, keys, and the notes' window.
 // Sizes are in the pixels of a slide, which is 1280 by 720.
 
 const BOTTOM = 696;
@@ -19,13 +19,13 @@ function fitFigures(stage, parts, unit) {
   const scales = figures.map((figure) => {
     if (figure.matches(LIVE.selector)) {
       const scale = Math.max(0.5, Math.min(each / LIVE.height, LIVE.largest));
-      figure.style.zoom = scale * unit;
+      figure.style.zoom = `calc(${scale} * var(--scale))`;
       return scale / LIVE.least;
     }
     const width = Number(figure.getAttribute("width"));
     const height = (width * figure.naturalHeight) / figure.naturalWidth || width;
     const scale = Math.max(0.5, Math.min(each / height, 1200 / width, PICTURE.largest));
-    figure.style.width = `${width * scale * unit}px`;
+    figure.style.width = `calc(${width * scale} * var(--u))`;
     return scale / PICTURE.least;
   });
   return scales.every((scale) => scale >= 1);
@@ -48,8 +48,8 @@ function isTooWide(stage, parts, unit) {
 
 // Chooses the largest code, and then the widest gaps, that fit. Returns what is still wrong with it.
 function fit(stage, parts, room) {
-  const unit = Math.min(innerWidth / 1280, room / 720);
-  stage.style.setProperty("--u", `${unit}px`);
+  const unit = Math.min(document.documentElement.clientWidth / 1280, room / 720);
+  stage.style.setProperty("--scale", unit);
   const isExercise = parts.some((part) => part.matches(".deck-stub"));
   const least = isExercise ? CODE.leastInExercise : CODE.least;
   // On the parts alone, or the browser would lay out every slide again.
@@ -87,6 +87,46 @@ function outsideCode(part) {
   const copy = (part.querySelector(".jp-RenderedMarkdown") ?? part).cloneNode(true);
   copy.querySelectorAll("code, mjx-container").forEach((node) => node.remove());
   return copy.textContent;
+}
+
+// Gives a test of whether a key belongs to the control that has the focus. A clicker's never does,
+// and a slider keeps the arrows only for someone who came to it with Tab.
+function watchControls() {
+  let cameByTab = false;
+  addEventListener("keyup", (event) => (cameByTab ||= event.key === "Tab"), true);
+  addEventListener("pointerdown", () => (cameByTab = false), true);
+  return ({ key, target }) => {
+    if (["PageUp", "PageDown", "F5"].includes(key)) return false;
+    if (target.closest?.("input:not([type=range], [type=checkbox]), textarea, [contenteditable=true]")) return true;
+    return cameByTab && Boolean(target.closest?.("input, select, button, .pick, .jupyter-widgets"));
+  };
+}
+
+// Runs in a live figure, whose sandbox would keep every key from the deck once it has the focus.
+function passKeysOut(isForControl) {
+  addEventListener("keydown", (event) => {
+    const { key, shiftKey } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || isForControl(event)) return;
+    if (!/^(.|Arrow.*|Page.*|Home|End|Enter|Escape|F5)$/.test(key)) return;
+    event.preventDefault();
+    parent.postMessage({ key, shiftKey }, "*");
+  });
+}
+
+const connected = new WeakSet();
+
+// From now on, a key in one of these figures puts the focus on `home()` and is pressed there.
+function connectFigures(parts, home) {
+  for (const frame of within(parts, `${LIVE.selector} iframe`)) {
+    if (connected.has(frame)) continue;
+    connected.add(frame);
+    frame.srcdoc += `<script>(${passKeysOut})((${watchControls})())<\/script>`;
+    addEventListener("message", ({ source, data: { key, shiftKey } }) => {
+      if (source !== frame.contentWindow) return;
+      home().focus({ preventScroll: true });
+      home().dispatchEvent(new KeyboardEvent("keydown", { key, shiftKey, bubbles: true }));
+    });
+  }
 }
 
 let notesWindow = null;

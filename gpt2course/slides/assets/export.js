@@ -4,11 +4,25 @@ const stage = document.querySelector("#deck");
 const slides = [...stage.children];
 const notes = document.querySelector(".deck-notes");
 const lastStep = (i) => Number(slides[i].lastElementChild.dataset.step);
+const upright = matchMedia("(orientation: portrait) and (max-width: 700px)");
 let slide = 0;
 let step = 0;
+let isPrinting = false;
 
+// Scaled to an upright phone, a slide could not be read. There export.css lets it flow instead.
 function refit() {
-  return fit(stage, [...slides[slide].children], innerHeight - notes.offsetHeight);
+  const flows = document.body.classList.toggle("deck-upright", upright.matches && !isPrinting);
+  if (flows || isPrinting) return [];
+  return fit(stage, [...slides[slide].children], document.body.clientHeight - notes.offsetHeight);
+}
+
+function fitAllForPrint() {
+  isPrinting = true;
+  refit();
+  for (const section of slides) {
+    slides.forEach((other) => other.classList.toggle("deck-current", other === section));
+    fit(stage, [...section.children], Infinity);
+  }
 }
 
 async function slideProblems() {
@@ -34,13 +48,15 @@ function go(by) {
   } else if (slides[slide + by]) {
     slide += by;
     step = by > 0 ? 0 : lastStep(slide);
+    stage.scrollTop = 0;
   }
   show();
+  if (step) stage.querySelector(`.deck-current > [data-step="${step}"]`).scrollIntoView({ block: "nearest" });
 }
 
 function goTo(number) {
   slide = Math.min(Math.max(number || 1, 1), slides.length) - 1;
-  step = 0;
+  step = stage.scrollTop = 0;
   show();
 }
 
@@ -70,5 +86,12 @@ document.querySelector("#notes").onclick = toggleNotes;
 addEventListener("keydown", onKey);
 addEventListener("hashchange", fromAddress);
 addEventListener("resize", refit);
+addEventListener("beforeprint", fitAllForPrint);
+addEventListener("afterprint", () => {
+  isPrinting = false;
+  show();
+});
+stage.onclick = ({ target }) => target.matches(PICTURE.selector) && target.classList.toggle("deck-enlarged");
+connectFigures(slides, () => stage);
 addEventListener("load", () => Promise.resolve(MathJax.startup?.promise).then(refit));
 fromAddress();

@@ -1,5 +1,6 @@
 // Runs inside JupyterLab. jupyterlab-slideshow shows the slide of the active cell; this starts it,
-// runs the set-up, steps from pause to pause instead of from cell to cell, and adds W and S.
+// runs the set-up, steps from pause to pause instead of from cell to cell, adds W and S, and keeps
+// JupyterLab's own shortcuts from editing the deck.
 
 const app = window.jupyterapp;
 const isPresenting = () => document.body.dataset.jpDeckMode === "presenting";
@@ -19,7 +20,7 @@ function fitExercise(stage, parts, stub) {
   const below = scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
   stub.style.removeProperty("--editor");
   const problems = fit(stage, parts, innerHeight);
-  const unit = parseFloat(stage.style.getPropertyValue("--u"));
+  const unit = parseFloat(stage.style.getPropertyValue("--scale"));
   const over = (bottomOf(stage, parts, unit) - BOTTOM) * unit;
   if (over >= 1) {
     stub.style.setProperty("--editor", `${Math.max(scroller.offsetHeight - over, 120 * unit)}px`);
@@ -33,6 +34,7 @@ function start(panel) {
   const stage = notebook.viewportNode;
   const corner = Object.assign(document.createElement("output"), { className: "deck-corner" });
   const typed = new Map();
+  const isForControl = watchControls();
   let isFresh = true; // the kernel has not run the set-up
 
   // A cell that the lecturer adds has no facts, and goes with the one before.
@@ -54,6 +56,7 @@ function start(panel) {
     corner.value = `${isIdle ? "" : "busy · "}${slide + 1} / ${NOTES.length}`;
     const parts = cells.map((cell) => cell.node);
     if (!isPresenting()) return [];
+    connectFigures(parts, () => notebook.activeCell.node);
     const stub = parts.find((part) => part.matches(".deck-stub"));
     return stub ? fitExercise(stage, parts, stub) : fit(stage, parts, innerHeight);
   }
@@ -74,7 +77,21 @@ function start(panel) {
     const beyond = cells.filter((cell) => by * order(factsOf(cell), here()) > 0);
     if (!beyond.length) return;
     const step = beyond.filter((cell) => !order(factsOf(cell), factsOf(beyond.at(by > 0 ? 0 : -1))));
-    notebook.activeCellIndex = notebook.widgets.indexOf(step.find(isCode) ?? step[0]);
+    select(step.find(isCode) ?? step[0]);
+  }
+
+  // Takes the focus too, from an editor or a slider.
+  function select(cell) {
+    notebook.mode = "command";
+    notebook.activeCellIndex = notebook.widgets.indexOf(cell);
+    cell.node.focus({ preventScroll: true });
+  }
+
+  // Up and Down choose among the code cells that the slide shows.
+  function choose(by) {
+    const cells = cellsOf(here().slide).filter((cell) => isCode(cell) && !cell.hasClass("deck-pending"));
+    const next = cells[cells.indexOf(notebook.activeCell) + by];
+    if (next) select(next);
   }
 
   // JupyterLab would move on to the next slide, and away from the output.
@@ -92,26 +109,30 @@ function start(panel) {
       if (text !== forms.solution) typed.set(cell, text);
       const other = text === forms.solution ? (typed.get(cell) ?? forms.stub) : forms.solution;
       cell.model.sharedModel.setSource(other);
-      notebook.activeCellIndex = notebook.widgets.indexOf(cell);
-      // The verdict was on the other form.
+      select(cell);
+      // Any error, and the verdict, were about the other form.
+      cell.model.outputs.clear();
       const check = notebook.widgets.slice(notebook.activeCellIndex).find(isCheck);
       check?.model.outputs.clear();
     }
   }
 
   function onKey(event) {
-    if (!isPresenting() || event.ctrlKey || event.metaKey || event.altKey) return;
-    const isTyping = event.target.closest?.("input, textarea, select, .cm-editor, .jupyter-widgets");
+    if (!isPresenting() || event.target.closest?.(".jp-Dialog, .lm-Menu")) return;
+    const isChord = event.ctrlKey || event.metaKey || event.altKey;
     const key = event.key.toLowerCase();
-    if (event.target.closest?.(".jp-Dialog")) return;
-    if (key === "enter" && event.shiftKey) run();
-    else if (isTyping) return;
+    const runs = key === "enter" && (event.shiftKey || isChord);
+    if (!runs && (isForControl(event) || key === "escape")) return;
+    event.stopImmediatePropagation(); // JupyterLab gets no other key: its X cuts a cell
+    if (runs) run();
+    else if (isChord) return; // the browser's
     else if (direction(event)) go(direction(event));
+    else if (key === "arrowup" || key === "arrowdown") choose(key === "arrowup" ? -1 : 1);
+    else if (key === "enter") notebook.mode = isCode(notebook.activeCell) ? "edit" : "command";
     else if (key === "w") openNotes(here().slide, onKey);
     else if (key === "s") swapSolution();
-    else return;
+    else if (key !== "f5") return; // a clicker's "play" button, which would reload the page
     event.preventDefault();
-    event.stopImmediatePropagation();
   }
 
   // Asked of the kernel directly, so that the slide on the screen stays after a restart.
