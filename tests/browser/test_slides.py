@@ -1,7 +1,12 @@
 """Decks in Chromium: as the site has them, and in JupyterLab."""
 
+import io
+import string
+
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
+from pypdf import PdfReader
 
 from gpt2course import layout
 from gpt2course.course import catalog
@@ -14,6 +19,12 @@ pytestmark = pytest.mark.slow
 SITE = layout.ROOT / "_build" / "html"
 MODEL = decks.load("A1/03_attention")
 PATIENCE_MS = 120_000
+STRAY = [
+    *(key for key in string.ascii_lowercase + string.digits + "." if key not in "sw"),
+    *"d d 0 0 F5 Shift+M Shift+Z Shift+ArrowUp Control+Shift+ArrowUp Control+Shift+Minus".split(),
+]
+CELLS = """jupyterapp.shell.currentWidget.content.widgets.map(({model, rendered}) =>
+  [model.id, model.type, model.sharedModel.getSource(), model.outputs?.length, rendered])"""
 
 
 @pytest.mark.sample(4)
@@ -62,12 +73,28 @@ def test_a_solution_must_fit_from_where_it_leaves_the_stub(page, tmp_path, monke
     assert "once solved, it overflows" in problem
 
 
-def test_keys_step_reveal_and_show_notes_in_an_export(page, problems, tmp_path):
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """The address of an exported deck with one of everything."""
     text = (
         "# Title\n## Guess\n```{code-cell}\n:tags: [predict]\n6 * 7\n```\nAs ever.\n"
-        ":::{notes}\nTake a vote.\n:::\n## End\n:::{notes}\nGo home.\n:::\n"
+        ":::{notes}\nTake a vote.\n:::\n"
+        "## Live\n```{code-cell}\n:tags: [hide-input]\nlive.float_bits()\n```\n"
+        ":::{notes}\nFlip a bit.\n:::\n"
+        f"## Wide\n```python\n{'word ' * 16}\n```\n$$\n{'x + ' * 11}x\n$$\n"
+        "```{code-cell}\n:tags: [hide-input]\nfigures.pipeline()\n```\nThe last line.\n"
     )
-    page.goto(preview(text, tmp_path)[1])
+    return preview(text, tmp_path_factory.mktemp("deck"))[1]
+
+
+def open_export(page, address):
+    page.goto(address)
+    page.evaluate("MathJax.startup.promise.then(() => {})")
+
+
+def test_keys_step_reveal_and_show_notes_in_an_export(page, problems, small):
+    page.set_viewport_size(review.SCREEN)
+    page.goto(small)
     output, answer = page.locator(".deck-predict .deck-output"), page.get_by_text("As ever.")
     page.keyboard.press("Space")
     expect(output).to_have_css("opacity", "0")
@@ -79,14 +106,72 @@ def test_keys_step_reveal_and_show_notes_in_an_export(page, problems, tmp_path):
 
     expect(page.get_by_text("Take a vote.")).to_be_hidden()
     page.keyboard.press("n")
-    expect(page.get_by_text("Take a vote.")).to_be_visible()
+    for seen in (page.get_by_text("Take a vote."), page.locator("#deck")):
+        expect(seen).to_be_in_viewport(ratio=0.99)
+    assert page.locator(".deck-notes").bounding_box()["height"] > 200
     with page.expect_popup() as opened:
         page.keyboard.press("w")
     opened.value.keyboard.press("ArrowRight")
-    expect(opened.value.locator(".current")).to_contain_text("Go home.")
+    expect(opened.value.locator(".current")).to_contain_text("Flip a bit.")
     page.reload()
-    expect(page.get_by_role("heading", name="End")).to_be_visible()
+    expect(page.get_by_role("heading", name="Live")).to_be_visible()
     assert problems == []
+
+
+def test_an_export_goes_on_after_a_figure_was_touched(page, problems, small):
+    page.goto(f"{small}#3")
+    place, figure = page.locator("nav output"), page.locator("iframe").content_frame
+    expect(figure.locator("#sentence")).not_to_be_empty()
+    for touched, key in [("svg", "Space"), ("svg", "ArrowRight"), ("input", "PageDown")]:
+        figure.locator(touched).first.click()
+        page.keyboard.press(key)
+        expect(place).to_have_text("4 / 4")
+        page.keyboard.press("PageUp")
+        expect(place).to_have_text("3 / 4")
+
+    # Text can still be typed, and a control that was reached with Tab keeps its arrows.
+    entry, choice = figure.locator("input[type=text]"), figure.locator("select")
+    entry.fill("1")
+    for key in ("ArrowLeft", "2"):
+        page.keyboard.press(key)
+    expect(entry).to_have_value("21")
+    before = choice.input_value()
+    choice.focus()
+    for key in ("Tab", "Shift+Tab", "ArrowUp"):
+        page.keyboard.press(key)
+    expect(choice).not_to_have_value(before)
+    expect(place).to_have_text("3 / 4")
+    assert problems == []
+
+
+def test_an_export_fits_an_upright_phone(browser, small):
+    phone = {"width": 390, "height": 844}
+    with browser.new_page(viewport=phone, is_mobile=True, has_touch=True) as page:
+        open_export(page, small)
+        for _ in range(4):
+            page.get_by_label("Forward").tap()
+            for part in page.locator(".deck-current :is(h2, p, pre, mjx-math, img, iframe)").all():
+                box = part.bounding_box()
+                assert 0 <= box["x"] <= box["x"] + box["width"] <= 390
+                assert part.evaluate("part => part.scrollWidth <= part.clientWidth + 1")
+        last = page.get_by_text("The last line.")
+        expect(last).to_be_in_viewport(ratio=1)
+        assert last.evaluate("p => parseFloat(getComputedStyle(p).fontSize)") >= 16
+        page.locator("img").tap()
+        assert page.locator("img").bounding_box()["width"] > 700
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+@pytest.mark.parametrize("width", [1280, pytest.param(390, marks=pytest.mark.full)])
+def test_an_export_prints_a_slide_to_a_page_with_everything_revealed(page, small, width):
+    page.set_viewport_size({"width": width, "height": 720})
+    open_export(page, small)
+    printed = PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages
+    texts = [" ".join(sheet.extract_text().split()) for sheet in printed]
+    expected = [["Title"], ["Guess", "42", "As ever."], ["Live", "exponent"], ["Wide", "last line"]]
+    for text, words in zip(texts, expected, strict=True):
+        assert all(word in text for word in words) and "Notes" not in text, text
+    expect(page.get_by_role("heading")).to_have_text(["Title"])
 
 
 @pytest.fixture
@@ -126,6 +211,11 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
 
     go_to(11)  # a trusted notebook shows its live figure before any cell is run
     expect(shown("iframe").content_frame.locator("svg")).to_contain_text("river")
+    for key in ("PageDown", "ArrowRight"):
+        shown("iframe").content_frame.get_by_label("Block", exact=True).click()
+        page.keyboard.press(key)
+        expect(corner).to_contain_text("12 /")
+        go_to(11)
     go_to(9)
     page.keyboard.press("Enter")
     page.wait_for_function(
@@ -136,7 +226,44 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
     page.keyboard.press("Shift+Enter")
     expect(shown(".deck-output")).to_have_text("3 14")
 
-    go_to(4)
+    page.keyboard.press("Enter")
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text("import ipywidgets; ipywidgets.IntSlider()")
+    page.keyboard.press("Shift+Enter")
+    shown(".noUi-handle").click()
+    page.keyboard.press("ArrowRight")
+    expect(corner).to_contain_text("10 /")
+
+    # No stray key edits a cell, be it prose or code. A clicker sends B, full stop and F5.
+    for number in (12, 4):
+        go_to(number)
+        before = page.evaluate(CELLS)
+        for key in STRAY:
+            page.keyboard.press(key)
+        expect(corner).to_have_text(f"{number} / {len(MODEL.slides)}")
+        assert page.evaluate(CELLS) == before
+
+    # A bar marks the cell that Shift+Enter would run.
+    for key, marked in [("ArrowDown", "check"), ("ArrowDown", "check"), ("ArrowUp", "stub")]:
+        page.keyboard.press(key)
+        for kind in ("stub", "check"):
+            box = page.locator(f".deck-{kind} .cm-editor").bounding_box()
+            margin = page.screenshot(clip={"x": 0, "y": box["y"] + 10, "width": 36, "height": 4})
+            darkest, _ = Image.open(io.BytesIO(margin)).convert("L").getextrema()
+            assert (darkest < 128) == (kind == marked)
+
+    # The solution does not inherit the error of what was typed.
+    page.keyboard.press("Enter")
+    page.keyboard.press("ControlOrMeta+Home")
+    page.keyboard.type("oops ")
+    page.keyboard.press("Shift+Enter")
+    error = page.locator(".deck-stub .deck-output")
+    expect(error).to_contain_text("SyntaxError")
+    page.keyboard.press("s")
+    expect(error).to_be_empty()
+    for key in ("s", "Enter", "ControlOrMeta+Home", *["Delete"] * 5, "PageDown", "PageUp"):
+        page.keyboard.press(key)  # a clicker works while a cell is being edited
+
     line = catalog.load().exercise("A1.softmax").solution.splitlines()[-1].strip()
     assert line not in page.locator("body").inner_text()
     for status in ("TODO", "PASS"):

@@ -12,8 +12,15 @@ let isPrinting = false;
 // Scaled to an upright phone, a slide could not be read. There export.css lets it flow instead.
 function refit() {
   const flows = document.body.classList.toggle("deck-upright", upright.matches && !isPrinting);
+  if (flows) within([slides[slide]], "mjx-math[display], .deck-prose table").forEach(shrink);
   if (flows || isPrinting) return [];
   return fit(stage, [...slides[slide].children], document.body.clientHeight - notes.offsetHeight);
+}
+
+function shrink(box) {
+  box.style.removeProperty("--shrink");
+  const share = (slides[slide].clientWidth - 2) / box.getBoundingClientRect().width;
+  box.style.setProperty("--shrink", Math.min(Math.max(share, 0.6), 1));
 }
 
 function fitAllForPrint() {
