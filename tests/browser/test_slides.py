@@ -21,10 +21,18 @@ MODEL = decks.load("A1/03_attention")
 PATIENCE_MS = 120_000
 STRAY = [
     *(key for key in string.ascii_lowercase + string.digits + "." if key not in "sw"),
-    *"d d 0 0 F5 Shift+M Shift+Z Shift+ArrowUp Control+Shift+ArrowUp Control+Shift+Minus".split(),
+    *("d", "d", "0", "0", "F5", "Shift+M", "Shift+Z", "Shift+ArrowUp"),
+    *("Control+Shift+ArrowUp", "Control+Shift+Minus"),
 ]
 CELLS = """jupyterapp.shell.currentWidget.content.widgets.map(({model, rendered}) =>
   [model.id, model.type, model.sharedModel.getSource(), model.outputs?.length, rendered])"""
+
+
+@pytest.fixture(autouse=True)
+def patience():
+    expect.set_options(timeout=PATIENCE_MS)
+    yield
+    expect.set_options(timeout=None)
 
 
 @pytest.mark.sample(4)
@@ -92,6 +100,17 @@ def open_export(page, address):
     page.evaluate("MathJax.startup.promise.then(() => {})")
 
 
+def touch(frame, selector):
+    """Click in a live figure. Playwright's own click misses, since the frame is zoomed."""
+    x, y = frame.content_frame.locator(selector).first.evaluate(
+        """part => (box => [(box.x + box.width / 2) / innerWidth, (box.y + box.height / 2) / innerHeight])
+        (part.getBoundingClientRect())"""
+    )
+    box = frame.bounding_box()
+    frame.page.mouse.click(box["x"] + x * box["width"], box["y"] + y * box["height"])
+    expect(frame).to_be_focused()
+
+
 def test_keys_step_reveal_and_show_notes_in_an_export(page, problems, small):
     page.set_viewport_size(review.SCREEN)
     page.goto(small)
@@ -123,7 +142,7 @@ def test_an_export_goes_on_after_a_figure_was_touched(page, problems, small):
     place, figure = page.locator("nav output"), page.locator("iframe").content_frame
     expect(figure.locator("#sentence")).not_to_be_empty()
     for touched, key in [("svg", "Space"), ("svg", "ArrowRight"), ("input", "PageDown")]:
-        figure.locator(touched).first.click()
+        touch(page.locator("iframe"), touched)
         page.keyboard.press(key)
         expect(place).to_have_text("4 / 4")
         page.keyboard.press("PageUp")
@@ -176,10 +195,8 @@ def test_an_export_prints_a_slide_to_a_page_with_everything_revealed(page, small
 
 @pytest.fixture
 def lab_arguments(tmp_path, monkeypatch):
-    expect.set_options(timeout=PATIENCE_MS)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    yield ["slides", "A1/03"]
-    expect.set_options(timeout=None)
+    return ["slides", "A1/03"]
 
 
 def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab):
@@ -212,7 +229,8 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
     go_to(11)  # a trusted notebook shows its live figure before any cell is run
     expect(shown("iframe").content_frame.locator("svg")).to_contain_text("river")
     for key in ("PageDown", "ArrowRight"):
-        shown("iframe").content_frame.get_by_label("Block", exact=True).click()
+        touch(shown("iframe"), "input")
+        expect(shown("iframe").content_frame.locator("input").first).to_be_focused()
         page.keyboard.press(key)
         expect(corner).to_contain_text("12 /")
         go_to(11)
