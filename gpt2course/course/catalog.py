@@ -24,7 +24,7 @@ START = "start"  # the folder that comes before all others
 @dataclass(frozen=True)
 class Exercise:
     id: str  # "A1.layernorm_forward"
-    module: str  # "gpt2lib.cpu.layernorm"
+    module: str  # "gpt2lib.plain"
     cell: str  # as authored, with the solution between its markers
 
     @property

@@ -30,6 +30,18 @@ const controls = document.getElementById("controls");
 const add = (parent, tag, properties) =>
   parent.appendChild(Object.assign(document.createElement(tag), properties));
 
+// A deck takes the keys back once the reader has finished with a control. A page ignores this.
+const handBack = (key) => parent.postMessage({ figureIsDone: true, key }, "*");
+const isTypedIn = (target) => target.matches("select, option, [type=text]");
+addEventListener("click", (event) => event.detail && !isTypedIn(event.target) && handBack());
+addEventListener("change", (event) => event.target.matches("select") && isPointing && handBack());
+let isPointing = false;
+addEventListener("pointerdown", () => (isPointing = true));
+addEventListener("keydown", (event) => {
+  isPointing = false;
+  if (event.key.startsWith("Page") && isTypedIn(event.target)) handBack(event.key); // a clicker
+});
+
 function control(key, name, tag, properties, read) {
   const label = add(controls, "label");
   const caption = add(label, "span", { textContent: name });
@@ -218,12 +230,10 @@ function start(draw) {
     narrow = innerWidth < 600;
     refreshers.forEach((refresh) => refresh());
     svg.replaceChildren();
-    svg.setAttribute("viewBox", `0 0 ${width} ${height}`); // paper may give it another size
     const [sentence, said] = [document.getElementById("sentence"), draw(width, height)];
     if (sentence.textContent !== said) sentence.textContent = said;
   };
   // A frame later, since a longer sentence resizes the drawing in its turn.
   new ResizeObserver(() => requestAnimationFrame(redraw)).observe(svg.parentNode);
-  addEventListener("beforeprint", redraw); // it may never have been in view
   redraw();
 }

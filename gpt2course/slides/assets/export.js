@@ -4,32 +4,18 @@ const stage = document.querySelector("#deck");
 const slides = [...stage.children];
 const notes = document.querySelector(".deck-notes");
 const lastStep = (i) => Number(slides[i].lastElementChild.dataset.step);
-const upright = matchMedia("(orientation: portrait) and (max-width: 700px)");
 let slide = 0;
 let step = 0;
+
+// A slide would be too small to read on an upright phone, so there its parts flow down the page.
+const upright = matchMedia("screen and (orientation: portrait) and (max-width: 700px)");
 let isPrinting = false;
 
-// Scaled to an upright phone, a slide could not be read. There export.css lets it flow instead.
 function refit() {
-  const flows = document.body.classList.toggle("deck-upright", upright.matches && !isPrinting);
-  if (flows) within([slides[slide]], "mjx-math[display], .deck-prose table").forEach(shrink);
-  if (flows || isPrinting) return [];
-  return fit(stage, [...slides[slide].children], document.body.clientHeight - notes.offsetHeight);
-}
-
-function shrink(box) {
-  box.style.removeProperty("--shrink");
-  const share = (slides[slide].clientWidth - 2) / box.getBoundingClientRect().width;
-  box.style.setProperty("--shrink", Math.min(Math.max(share, 0.6), 1));
-}
-
-function fitAllForPrint() {
-  isPrinting = true;
-  refit();
-  for (const section of slides) {
-    slides.forEach((other) => other.classList.toggle("deck-current", other === section));
-    fit(stage, [...section.children], Infinity);
-  }
+  if (isPrinting) return [];
+  document.body.classList.toggle("deck-upright", upright.matches);
+  if (upright.matches) return [];
+  return fit(stage, [...slides[slide].children], innerHeight - notes.offsetHeight);
 }
 
 async function slideProblems() {
@@ -58,13 +44,22 @@ function go(by) {
     stage.scrollTop = 0;
   }
   show();
-  if (step) stage.querySelector(`.deck-current > [data-step="${step}"]`).scrollIntoView({ block: "nearest" });
 }
 
 function goTo(number) {
   slide = Math.min(Math.max(number || 1, 1), slides.length) - 1;
-  step = stage.scrollTop = 0;
+  step = 0;
   show();
+}
+
+// Each slide at its full size, for a page of its own.
+function fitForPaper() {
+  isPrinting = true;
+  document.body.classList.remove("deck-upright");
+  for (const section of slides) {
+    slides.forEach((other) => other.classList.toggle("deck-current", other === section));
+    fit(stage, [...section.children], 720, 1280);
+  }
 }
 
 function toggleNotes() {
@@ -93,12 +88,7 @@ document.querySelector("#notes").onclick = toggleNotes;
 addEventListener("keydown", onKey);
 addEventListener("hashchange", fromAddress);
 addEventListener("resize", refit);
-addEventListener("beforeprint", fitAllForPrint);
-addEventListener("afterprint", () => {
-  isPrinting = false;
-  show();
-});
-stage.onclick = ({ target }) => target.matches(PICTURE.selector) && target.classList.toggle("deck-enlarged");
-connectFigures(slides, () => stage);
+addEventListener("beforeprint", fitForPaper);
+addEventListener("afterprint", () => ((isPrinting = false), show()));
 addEventListener("load", () => Promise.resolve(MathJax.startup?.promise).then(refit));
 fromAddress();

@@ -1,11 +1,14 @@
 // Runs inside JupyterLab. jupyterlab-slideshow shows the slide of the active cell; this starts it,
-// runs the set-up, steps from pause to pause instead of from cell to cell, adds W and S, and keeps
-// JupyterLab's own shortcuts from editing the deck.
+// runs the set-up, steps from pause to pause instead of from cell to cell, and adds W and S.
 
 const app = window.jupyterapp;
 const isPresenting = () => document.body.dataset.jpDeckMode === "presenting";
 const isCode = (cell) => cell.model.type === "code";
 const isCheck = (cell) => cell.hasClass("deck-check");
+
+// JupyterLab's one-key commands cut, add and merge cells, and a clicker sends B. I and 0 stay, for
+// interrupting and restarting the kernel.
+const isStray = (key) => key.length === 1 && !"i0".includes(key);
 
 const facts = new WeakMap(); // since JupyterLab copies a cell's metadata on every reading
 function factsOf(cell) {
@@ -20,7 +23,7 @@ function fitExercise(stage, parts, stub) {
   const below = scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
   stub.style.removeProperty("--editor");
   const problems = fit(stage, parts, innerHeight);
-  const unit = parseFloat(stage.style.getPropertyValue("--scale"));
+  const unit = parseFloat(stage.style.getPropertyValue("--u"));
   const over = (bottomOf(stage, parts, unit) - BOTTOM) * unit;
   if (over >= 1) {
     stub.style.setProperty("--editor", `${Math.max(scroller.offsetHeight - over, 120 * unit)}px`);
@@ -34,7 +37,6 @@ function start(panel) {
   const stage = notebook.viewportNode;
   const corner = Object.assign(document.createElement("output"), { className: "deck-corner" });
   const typed = new Map();
-  const isForControl = watchControls();
   let isFresh = true; // the kernel has not run the set-up
 
   // A cell that the lecturer adds has no facts, and goes with the one before.
@@ -56,7 +58,6 @@ function start(panel) {
     corner.value = `${isIdle ? "" : "busy · "}${slide + 1} / ${NOTES.length}`;
     const parts = cells.map((cell) => cell.node);
     if (!isPresenting()) return [];
-    connectFigures(parts, () => notebook.activeCell.node);
     const stub = parts.find((part) => part.matches(".deck-stub"));
     return stub ? fitExercise(stage, parts, stub) : fit(stage, parts, innerHeight);
   }
@@ -77,21 +78,7 @@ function start(panel) {
     const beyond = cells.filter((cell) => by * order(factsOf(cell), here()) > 0);
     if (!beyond.length) return;
     const step = beyond.filter((cell) => !order(factsOf(cell), factsOf(beyond.at(by > 0 ? 0 : -1))));
-    select(step.find(isCode) ?? step[0]);
-  }
-
-  // Takes the focus too, from an editor or a slider.
-  function select(cell) {
-    notebook.mode = "command";
-    notebook.activeCellIndex = notebook.widgets.indexOf(cell);
-    cell.node.focus({ preventScroll: true });
-  }
-
-  // Up and Down choose among the code cells that the slide shows.
-  function choose(by) {
-    const cells = cellsOf(here().slide).filter((cell) => isCode(cell) && !cell.hasClass("deck-pending"));
-    const next = cells[cells.indexOf(notebook.activeCell) + by];
-    if (next) select(next);
+    notebook.activeCellIndex = notebook.widgets.indexOf(step.find(isCode) ?? step[0]);
   }
 
   // JupyterLab would move on to the next slide, and away from the output.
@@ -109,7 +96,7 @@ function start(panel) {
       if (text !== forms.solution) typed.set(cell, text);
       const other = text === forms.solution ? (typed.get(cell) ?? forms.stub) : forms.solution;
       cell.model.sharedModel.setSource(other);
-      select(cell);
+      notebook.activeCellIndex = notebook.widgets.indexOf(cell);
       // Any error, and the verdict, were about the other form.
       cell.model.outputs.clear();
       const check = notebook.widgets.slice(notebook.activeCellIndex).find(isCheck);
@@ -118,21 +105,18 @@ function start(panel) {
   }
 
   function onKey(event) {
-    if (!isPresenting() || event.target.closest?.(".jp-Dialog, .lm-Menu")) return;
-    const isChord = event.ctrlKey || event.metaKey || event.altKey;
+    if (!isPresenting() || event.ctrlKey || event.metaKey || event.altKey) return;
+    const isTyping = event.target.closest?.("input, textarea, select, .cm-editor, .jupyter-widgets");
     const key = event.key.toLowerCase();
-    const runs = key === "enter" && (event.shiftKey || isChord);
-    if (!runs && (isForControl(event) || key === "escape")) return;
-    event.stopImmediatePropagation(); // JupyterLab gets no other key: its X cuts a cell
-    if (runs) run();
-    else if (isChord) return; // the browser's
+    if (event.target.closest?.(".jp-Dialog")) return;
+    if (key === "enter" && event.shiftKey) run();
+    else if (isTyping) return;
     else if (direction(event)) go(direction(event));
-    else if (key === "arrowup" || key === "arrowdown") choose(key === "arrowup" ? -1 : 1);
-    else if (key === "enter") notebook.mode = isCode(notebook.activeCell) ? "edit" : "command";
     else if (key === "w") openNotes(here().slide, onKey);
     else if (key === "s") swapSolution();
-    else if (key !== "f5") return; // a clicker's "play" button, which would reload the page
+    else if (!isStray(key)) return;
     event.preventDefault();
+    event.stopImmediatePropagation();
   }
 
   // Asked of the kernel directly, so that the slide on the screen stays after a restart.
