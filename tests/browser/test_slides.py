@@ -1,9 +1,11 @@
 """Decks in Chromium: as the site has them, and in JupyterLab."""
 
-import re
+import io
+import string
 
 import pytest
 from playwright.sync_api import expect
+from pypdf import PdfReader
 
 from gpt2course import layout
 from gpt2course.course import catalog
@@ -16,6 +18,19 @@ pytestmark = pytest.mark.slow
 SITE = layout.ROOT / "_build" / "html"
 MODEL = decks.load("A1/03_attention")
 PATIENCE_MS = 120_000
+STRAY = [
+    *(key for key in string.ascii_lowercase + string.digits + "." if key not in "sw"),
+    *("d", "d", "F5", "Shift+M", "Shift+ArrowUp", "Control+Shift+ArrowUp", "Control+Shift+Minus"),
+]
+CELLS = """jupyterapp.shell.currentWidget.content.widgets.map(({model, rendered}) =>
+  [model.id, model.type, model.sharedModel.getSource(), model.outputs?.length, rendered])"""
+
+
+@pytest.fixture(autouse=True)
+def patience():
+    expect.set_options(timeout=PATIENCE_MS)
+    yield
+    expect.set_options(timeout=None)
 
 
 @pytest.mark.sample(4)
@@ -91,17 +106,43 @@ def test_keys_step_reveal_and_show_notes_in_an_export(page, problems, tmp_path):
     assert problems == []
 
 
+def touch_slider(frame):
+    """Playwright's own click can miss, since the frame is zoomed."""
+    expect(frame.content_frame.locator("#sentence")).not_to_be_empty()
+    x, y = frame.content_frame.get_by_role("slider").first.evaluate(
+        """slider => {
+          addEventListener("click", ({ target }) => (target.dataset.touched = "yes"));
+          const { x, y, width, height } = slider.getBoundingClientRect();
+          return [(x + width / 2) / innerWidth, (y + height / 2) / innerHeight];
+        }"""
+    )
+    box = frame.bounding_box()
+    frame.page.mouse.click(box["x"] + x * box["width"], box["y"] + y * box["height"])
+    expect(frame.content_frame.get_by_role("slider").first).to_have_attribute("data-touched", "yes")
+    expect(frame).not_to_be_focused()
+
+
 def test_an_export_goes_on_after_a_figure_suits_any_window_and_prints(page, problems, tmp_path):
     text = (
         "# Title\n## Move it\n```{code-cell}\nfrom gpt2course import live\n"
-        "live.memory_access()\n```\n"
+        "live.memory_access()\n```\n## Wide\n```{code-cell}\nfigures.pipeline()\n```\n"
+        f"```python\n{'word ' * 16}\n```\n$$\n{'x + ' * 11}x\n$$\n"
         f"## End\n{'A long sentence. ' * 12}\n+++\nLast.\n:::{{notes}}\nGo home.\n:::\n"
     )
-    page.goto(preview(text, tmp_path)[1] + "#2")
-    page.frame_locator("iframe").get_by_role("slider").first.click()
-    expect(page.locator("iframe")).not_to_be_focused()
+    page.goto(preview(text, tmp_path)[1])
+    page.evaluate("MathJax.startup.promise.then(() => {})")
+    printed = PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages
+    texts = ["".join(sheet.extract_text().split()) for sheet in printed]
+    assert len(texts) == 4 and "Last." in texts[3]
+
     page.keyboard.press("ArrowRight")
-    expect(page.locator("nav output")).to_have_text("3 / 3")
+    sentence = page.frame_locator("iframe").locator("#sentence")
+    expect(sentence).not_to_be_empty()
+    assert "".join(sentence.inner_text().split()[:3]) in texts[1]  # drawn, though not yet seen
+    touch_slider(page.locator("iframe"))
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("PageDown")
+    expect(page.locator("nav output")).to_have_text("4 / 4")
 
     page.set_viewport_size({"width": 1900, "height": 800})
     page.keyboard.press("n")
@@ -113,16 +154,19 @@ def test_an_export_goes_on_after_a_figure_suits_any_window_and_prints(page, prob
     sentence = page.get_by_text("A long sentence.")
     expect(sentence).to_have_css("font-size", "17.4px")
     expect(sentence).to_be_in_viewport(ratio=1)
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 3
+    page.get_by_label("Back").click()
+    for part in page.locator(".deck-current :is(pre, mjx-math, img)").all():
+        assert part.evaluate("part => part.getBoundingClientRect().right") <= 390
+        assert part.evaluate("part => part.scrollWidth <= part.clientWidth + 1")
+    page.locator("img").click()
+    assert page.locator("img").bounding_box()["width"] > 700
     assert problems == []
 
 
 @pytest.fixture
 def lab_arguments(tmp_path, monkeypatch):
-    expect.set_options(timeout=PATIENCE_MS)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    yield ["slides", "A1/03"]
-    expect.set_options(timeout=None)
+    return ["slides", "A1/03"]
 
 
 def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab):
@@ -154,6 +198,9 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
 
     go_to(11)  # a trusted notebook shows its live figure before any cell is run
     expect(shown("iframe").content_frame.locator("svg")).to_contain_text("river")
+    touch_slider(shown("iframe"))
+    page.keyboard.press("PageDown")
+    expect(corner).to_contain_text("12 /")
     go_to(9)
     page.keyboard.press("Enter")
     page.wait_for_function(
@@ -163,6 +210,22 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
     page.keyboard.insert_text("print(softmax(five).argmin(), len(repeated))")
     page.keyboard.press("Shift+Enter")
     expect(shown(".deck-output")).to_have_text("3 14")
+    page.keyboard.press("Enter")
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text("import ipywidgets; ipywidgets.IntSlider()")
+    page.keyboard.press("Shift+Enter")
+    shown(".noUi-handle").click()
+    page.keyboard.press("ArrowRight")
+    expect(corner).to_contain_text("10 /")
+
+    # No stray key edits prose or code, even if a clicker left the last cell in mid-edit.
+    for number, first in [(12, ["Enter"]), (4, ["Enter", "PageDown", "PageUp"])]:
+        go_to(number)
+        before = page.evaluate(CELLS)
+        for key in first + STRAY:
+            page.keyboard.press(key)
+        expect(corner).to_have_text(f"{number} / {len(MODEL.slides)}")
+        assert page.evaluate(CELLS) == before
 
     go_to(4)
     line = catalog.load().exercise("A1.softmax").solution.splitlines()[-1].strip()
@@ -177,11 +240,6 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
         expect(shown(".verdict")).to_have_count(0)
         assert (line in page.locator(".deck-stub").inner_text()) == (status == "TODO")
 
-    cells = "jupyterapp.shell.currentWidget.content.widgets.length"
-    before = page.evaluate(cells)
-    for key in "xbb":
-        page.keyboard.press(key)
-    assert page.evaluate(cells) == before
     expect(page.locator(".deck-stub .jp-InputArea-editor")).to_have_css("outline-style", "solid")
     page.keyboard.press("Enter")
     page.keyboard.insert_text("(")
@@ -203,4 +261,9 @@ def test_a_lecturer_steps_through_a_deck_in_jupyterlab_and_runs_cells(page, lab)
     for seen in (shown("h2"), shown(".cm-line:has-text('.sum(')"), shown(".verdict")):
         expect(seen).to_be_in_viewport(ratio=0.9)
     expect(page.get_by_text("A1.softmax: FAIL")).to_be_hidden()
+
+    go_to(11)
+    touch_slider(shown("iframe"))
+    page.keyboard.press("Escape")
+    expect(corner).to_be_hidden()
     assert errors == []

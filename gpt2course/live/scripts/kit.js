@@ -230,10 +230,12 @@ function start(draw) {
     narrow = innerWidth < 600;
     refreshers.forEach((refresh) => refresh());
     svg.replaceChildren();
+    svg.setAttribute("viewBox", `0 0 ${width} ${height}`); // paper may give it another size
     const [sentence, said] = [document.getElementById("sentence"), draw(width, height)];
     if (sentence.textContent !== said) sentence.textContent = said;
   };
   // A frame later, since a longer sentence resizes the drawing in its turn.
   new ResizeObserver(() => requestAnimationFrame(redraw)).observe(svg.parentNode);
+  addEventListener("beforeprint", redraw); // it may never have been in view
   redraw();
 }

@@ -14,8 +14,14 @@ let isPrinting = false;
 function refit() {
   if (isPrinting) return [];
   document.body.classList.toggle("deck-upright", upright.matches);
-  if (upright.matches) return [];
-  return fit(stage, [...slides[slide].children], innerHeight - notes.offsetHeight);
+  const parts = [...slides[slide].children];
+  if (!upright.matches) return fit(stage, parts, innerHeight - notes.offsetHeight);
+  for (const box of within(parts, "mjx-math[display], .deck-prose table")) {
+    box.style.removeProperty("--shrink");
+    const share = (slides[slide].clientWidth - 2) / box.getBoundingClientRect().width;
+    box.style.setProperty("--shrink", Math.min(Math.max(share, 0.6), 1));
+  }
+  return [];
 }
 
 async function slideProblems() {
@@ -85,6 +91,7 @@ const fromAddress = () => goTo(parseInt(location.hash.slice(1)));
 document.querySelector("#back").onclick = () => go(-1);
 document.querySelector("#forward").onclick = () => go(1);
 document.querySelector("#notes").onclick = toggleNotes;
+stage.onclick = ({ target }) => target.closest(PICTURE.selector)?.classList.toggle("deck-enlarged");
 addEventListener("keydown", onKey);
 addEventListener("hashchange", fromAddress);
 addEventListener("resize", refit);

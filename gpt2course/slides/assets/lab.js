@@ -6,9 +6,11 @@ const isPresenting = () => document.body.dataset.jpDeckMode === "presenting";
 const isCode = (cell) => cell.model.type === "code";
 const isCheck = (cell) => cell.hasClass("deck-check");
 
-// JupyterLab's one-key commands cut, add and merge cells, and a clicker sends B. I and 0 stay, for
-// interrupting and restarting the kernel.
-const isStray = (key) => key.length === 1 && !"i0".includes(key);
+// JupyterLab's shortcuts cut, add and move cells, and a clicker sends B. So it gets only these
+// keys. I and 0 interrupt and restart the kernel.
+const HARMLESS = ["escape", "arrowup", "arrowdown", "i", "0"];
+const CLICKER = ["pageup", "pagedown", "f5"]; // its "play" button would reload the page
+const TYPED_IN = "input:not([type=checkbox]), textarea, select, .cm-editor";
 
 const facts = new WeakMap(); // since JupyterLab copies a cell's metadata on every reading
 function factsOf(cell) {
@@ -72,13 +74,17 @@ function start(panel) {
     });
   }
 
+  const takeFocus = () => notebook.activeCell?.node.focus({ preventScroll: true });
+
   // Lands on the step's first code cell, ready for Shift+Enter.
   function go(by) {
     const cells = notebook.widgets.filter(factsOf);
     const beyond = cells.filter((cell) => by * order(factsOf(cell), here()) > 0);
     if (!beyond.length) return;
     const step = beyond.filter((cell) => !order(factsOf(cell), factsOf(beyond.at(by > 0 ? 0 : -1))));
+    notebook.mode = "command";
     notebook.activeCellIndex = notebook.widgets.indexOf(step.find(isCode) ?? step[0]);
+    takeFocus();
   }
 
   // JupyterLab would move on to the next slide, and away from the output.
@@ -105,18 +111,21 @@ function start(panel) {
   }
 
   function onKey(event) {
-    if (!isPresenting() || event.ctrlKey || event.metaKey || event.altKey) return;
-    const isTyping = event.target.closest?.("input, textarea, select, .cm-editor, .jupyter-widgets");
+    if (!isPresenting() || event.target.closest?.(".jp-Dialog, .lm-Menu")) return;
+    const isChord = event.ctrlKey || event.metaKey || event.altKey;
     const key = event.key.toLowerCase();
-    if (event.target.closest?.(".jp-Dialog")) return;
-    if (key === "enter" && event.shiftKey) run();
-    else if (isTyping) return;
+    const runs = key === "enter" && (event.shiftKey || isChord);
+    const isTyping = event.target.closest?.(TYPED_IN) && !CLICKER.includes(key);
+    if (!runs && (isTyping || (HARMLESS.includes(key) && !isChord && !event.shiftKey))) return;
+    event.stopImmediatePropagation();
+    if (runs) run();
+    else if (isChord) return; // the browser's
     else if (direction(event)) go(direction(event));
+    else if (key === "enter") notebook.mode = isCode(notebook.activeCell) ? "edit" : "command";
     else if (key === "w") openNotes(here().slide, onKey);
     else if (key === "s") swapSolution();
-    else if (!isStray(key)) return;
+    else if (!CLICKER.includes(key)) return;
     event.preventDefault();
-    event.stopImmediatePropagation();
   }
 
   // Asked of the kernel directly, so that the slide on the screen stays after a restart.
@@ -157,6 +166,10 @@ function start(panel) {
   for (const kind of ["load", "focusin", "focusout"]) stage.addEventListener(kind, refitSoon, true);
   addEventListener("resize", refitSoon);
   addEventListener("keydown", onKey, true);
+  // A live figure hands the keys back to the page, where Esc would do nothing.
+  addEventListener("message", ({ data }) => {
+    if (data?.figureIsDone && isPresenting() && document.activeElement === document.body) takeFocus();
+  });
   window.slideProblems = refit;
   app.commands.execute("deck:start").then(refitSoon);
 }
