@@ -224,11 +224,11 @@ function axes(box, across, up) {
 
 function start(draw) {
   redraw = () => {
+    refreshers.forEach((refresh) => refresh()); // first, since a label that wraps takes room
     const { width, height } = svg.getBoundingClientRect();
     if (width < 200 || height < 100) return; // hidden, as on a slide that is not showing
     em = parseFloat(getComputedStyle(svg).fontSize);
     narrow = innerWidth < 600;
-    refreshers.forEach((refresh) => refresh());
     svg.replaceChildren();
     svg.setAttribute("viewBox", `0 0 ${width} ${height}`); // paper may give it another size
     const [sentence, said] = [document.getElementById("sentence"), draw(width, height)];
