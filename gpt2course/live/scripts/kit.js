@@ -224,16 +224,18 @@ function axes(box, across, up) {
 
 function start(draw) {
   redraw = () => {
+    refreshers.forEach((refresh) => refresh()); // first, since a label that wraps takes room
     const { width, height } = svg.getBoundingClientRect();
     if (width < 200 || height < 100) return; // hidden, as on a slide that is not showing
     em = parseFloat(getComputedStyle(svg).fontSize);
     narrow = innerWidth < 600;
-    refreshers.forEach((refresh) => refresh());
     svg.replaceChildren();
+    svg.setAttribute("viewBox", `0 0 ${width} ${height}`); // paper may give it another size
     const [sentence, said] = [document.getElementById("sentence"), draw(width, height)];
     if (sentence.textContent !== said) sentence.textContent = said;
   };
   // A frame later, since a longer sentence resizes the drawing in its turn.
   new ResizeObserver(() => requestAnimationFrame(redraw)).observe(svg.parentNode);
+  addEventListener("beforeprint", redraw); // it may never have been in view
   redraw();
 }
