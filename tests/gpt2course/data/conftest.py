@@ -9,6 +9,7 @@ import pytest
 
 from gpt2course.data import formats, hub, real
 from gpt2course.data.store import Known
+from gpt2lib.huggingface import SPELLING
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -47,7 +48,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def server(cache, tmp_path, monkeypatch):
     """Serves miniature files, which the course is told are the real ones."""
-    vocab = {c: byte for byte, c in formats.SPELLING.items()} | {formats.END_OF_TEXT: 256}
+    vocab = {c: byte for byte, c in SPELLING.items()} | {formats.END_OF_TEXT: 256}
     files = {name: f"the contents of {name}".encode() for name in hub.FILES}
     files["vocab.json"] = json.dumps(vocab).encode()
     monkeypatch.setattr(hub, "FILES", {name: known(name, files[name]) for name in files})

@@ -10,6 +10,7 @@ from gpt2course.authoring.build import build
 from gpt2course.course import catalog
 from gpt2course.errors import CourseError
 from gpt2course.website import extension as site
+from gpt2course.website.exercises.boxes import make_boxes
 
 PAGE = "book/A9/01_toy.md"
 MARK = "// Built from the notebook A9/01_toy. Change it there, not here."
@@ -75,10 +76,14 @@ def test_the_site_folds_and_highlights_cuda(kernel):
         class env:
             docname = "book/A9/01_toy"
 
+        class config:
+            course_lacking = {kernel.id: "cuda"}
+
     page, demo = new_document("page"), "%%cuda toy_demo.cu\n// nothing"
     for text in (demo, kernel.cell):
-        page += nodes.container("", nodes.container("", nodes.literal_block(text, text)))
+        source = nodes.container("", nodes.literal_block(text, text))
+        page += nodes.container("", source, nb_element="cell_code")
     site.highlight_cuda(App, page)
-    site.fold_solutions(App, page)
+    make_boxes(App, page)
     blocks = [(b["language"], b.astext()) for b in page.findall(nodes.literal_block)]
     assert blocks == [("cuda", demo), ("cuda", kernel.stub), ("cuda", kernel.solution)]

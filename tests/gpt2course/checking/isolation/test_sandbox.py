@@ -113,7 +113,8 @@ def test_the_library_holds_no_copy_of_the_solution_and_no_later_chapter(open_gra
     answer = (
         "from pathlib import Path\n"
         "def encoder_forward(*arguments):\n"
-        "    files = [f for f in Path(__file__).parents[2].rglob('*') if f.is_file()]\n"
+        "    library = next(p for p in Path(__file__).parents if p.name == 'gpt2lib')\n"
+        "    files = [f for f in library.parent.rglob('*') if f.is_file()]\n"
         "    text = b''.join(f.read_bytes() for f in files)\n"
         f"    found = [bytes.fromhex(line) in text for line in {list(map(last_line, ids))}]\n"
         "    raise KeyError(found, any(f.suffix in ('.pyc', '.nbc') for f in files))\n"
