@@ -1,11 +1,13 @@
 """Figures for start/01_tour."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpt2course.course.figure_style import BLUE, ORANGE, canvas, figure
+from gpt2course.course.figure_style import BLUE, INK, ORANGE, canvas, figure
 from gpt2course.lessons.common.diagram import label, sheet
 from gpt2course.lessons.common.token_figures import chips, spelled
 
@@ -29,6 +31,34 @@ def candidates(logits: np.ndarray, probabilities: np.ndarray, vocabulary: Sequen
     left.set(xlabel="logit", ylabel="next token", ylim=(len(best) - 0.4, -0.6))
     right.barh(rows, probabilities[best], color=BLUE)
     right.set(xlabel="probability")
+    return drawn
+
+
+@figure("Writing is a loop. Your function comes between the model and the choice of a token.")
+def loop() -> Figure:
+    drawn, axes = sheet(17)
+    steps = ["tokens so far", "GPT-2", "logits", "your function", "the highest"]
+    edges = chips(axes, 2, 4, steps, (BLUE, BLUE, BLUE, ORANGE, BLUE), gap=5)
+    look: Any = {"arrowstyle": "->", "color": INK, "linewidth": 1.5}
+    for (_, end), (start, _) in pairwise(edges):
+        axes.annotate("", (start, 4), (end, 4), arrowprops=look)
+    first, last = np.mean(edges[0]), np.mean(edges[-1])
+    axes.plot([last, last, first], [6.3, 11, 11], color=INK, linewidth=1.5)
+    axes.annotate("", (first, 6), (first, 11.3), arrowprops=look)
+    label(axes, (first + last) / 2, 14, "add that token, and ask again")
+    return drawn
+
+
+@figure("The logits where the repeat begins, before and after the penalty. Another token now wins.")
+def penalty(before: np.ndarray, after: np.ndarray, vocabulary: Sequence[str]) -> Figure:
+    drawn, axes = canvas(2.6)
+    best = np.argsort(-before)[:6]
+    rows = np.arange(len(best))
+    axes.plot(before[best], rows, "o", color=ORANGE, markersize=11, label="before")
+    axes.plot(after[best], rows, "o", color=BLUE, label="after")
+    axes.set_yticks(rows, [spelled(vocabulary[id].encode()) for id in best], parse_math=False)
+    axes.set(xlabel="logit", ylabel="next token", ylim=(len(best) - 0.4, -0.6))
+    axes.legend(loc="lower right")
     return drawn
 
 

@@ -37,6 +37,7 @@ def build(root):
 def test_pages_run_in_pairs_or_alone_and_a_failure_fails_the_build(tmp_path, capsys):
     config = yaml.safe_load((layout.ROOT / "_config.yml").read_bytes())
     config["execute"]["timeout"] = 300
+    del config["html"]["favicon"]
     config["sphinx"]["config"] |= {"course_run_alone": ["timed"], "html_static_path": []}
     (tmp_path / "_config.yml").write_text(yaml.safe_dump(config))
     (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: timed\nchapters: [file: a, file: b]")

@@ -101,7 +101,8 @@ def assert_a_notebook_waits_and_then_goes_on(student):
         f"check({ATTENTION!r})",
         use.partition("\n")[2],  # by the module as it was imported before
     )
-    assert "stands in for: all of A0." in greeting and "nothing stands in: A1.encoder" in greeting
+    assert "stands in for: all of A0." in greeting
+    assert "nothing stands in: 5 exercises of A1." in greeting
     assert waiting.startswith("TODO") and "TODO: needs A1.split_heads" in waiting
     assert used.startswith("TODO: needs A1.softmax")
     assert passed.startswith("PASS") and used_again.strip() == "[0.5 0.5]"
