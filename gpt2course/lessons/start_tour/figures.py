@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from gpt2course.course.figure_style import BLUE, INK, ORANGE, canvas, figure
-from gpt2course.lessons.common.diagram import label, sheet
+from gpt2course.lessons.common.diagram import arrow, label, sheet
 from gpt2course.lessons.common.token_figures import chips, spelled
 
 
@@ -39,12 +38,11 @@ def loop() -> Figure:
     drawn, axes = sheet(17)
     steps = ["tokens so far", "GPT-2", "logits", "your function", "the highest"]
     edges = chips(axes, 2, 4, steps, (BLUE, BLUE, BLUE, ORANGE, BLUE), gap=5)
-    look: Any = {"arrowstyle": "->", "color": INK, "linewidth": 1.5}
     for (_, end), (start, _) in pairwise(edges):
-        axes.annotate("", (start, 4), (end, 4), arrowprops=look)
-    first, last = np.mean(edges[0]), np.mean(edges[-1])
+        arrow(axes, (end, 4), (start, 4))
+    first, last = sum(edges[0]) / 2, sum(edges[-1]) / 2
     axes.plot([last, last, first], [6.3, 11, 11], color=INK, linewidth=1.5)
-    axes.annotate("", (first, 6), (first, 11.3), arrowprops=look)
+    arrow(axes, (first, 11.3), (first, 6))
     label(axes, (first + last) / 2, 14, "add that token, and ask again")
     return drawn
 
@@ -58,6 +56,7 @@ def penalty(before: np.ndarray, after: np.ndarray, vocabulary: Sequence[str]) ->
     axes.plot(after[best], rows, "o", color=BLUE, label="after")
     axes.set_yticks(rows, [spelled(vocabulary[id].encode()) for id in best], parse_math=False)
     axes.set(xlabel="logit", ylabel="next token", ylim=(len(best) - 0.4, -0.6))
+    axes.locator_params(axis="x", nbins=5)
     axes.legend(loc="lower right")
     return drawn
 
