@@ -132,7 +132,7 @@ def describe_machine() -> dict[str, str]:
 def measure() -> Recording:
     counts = profile(PATTERNS)  # first, while nothing else uses the card
     suspects = [*BUGS, *TWINS, *CORRECT]
-    with ThreadPoolExecutor(min(12, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
         verdicts = list(pool.map(sanitize, suspects))
     printing = [case for case in CORRECT if case.name == "printing"]
     return Recording(
