@@ -30,6 +30,7 @@ MODELS = [
     LlamaConfig(**SMALL, C=576, NH=9, NKV=3),
     LlamaConfig(**SMALL, C=144, NH=3, NKV=1, qk_norm=True, tied=False),
 ]
+PROVED = [*((config, 200) for config in MODELS), (MODELS[1], 192)]  # A7's attention takes that T
 # Of a tensor's relative error. bf16 rounds by up to 2^-8, some twenty times on a gradient's way.
 LIMITS = {"fp32": 1e-4, "bf16": 0.03}
 
@@ -65,7 +66,7 @@ def proof() -> dict[str, Any] | None:
     results, within = {}, True
     for precision, limit in LIMITS.items():
         for ops in ("own", "vendor"):
-            found = [errors(config, 3, 200, precision=precision, ops=ops) for config in MODELS]
+            found = [errors(config, 3, T, precision=precision, ops=ops) for config, T in PROVED]
             worst = {name: float(np.max([one[name] for one in found])) for name in found[0]}
             print(precision, ops, *(f"{name} {x:.1e}" for name, x in worst.items()), flush=True)
             results[f"{precision} {ops}"] = worst

@@ -90,7 +90,11 @@ def _pytorch_side(config: Config, mode: str | None, float8: Collection[str] = ()
         logits = head(F.layer_norm(x, (C,), outer["lnfw"], outer["lnfb"]))
         return F.cross_entropy(logits.flatten(0, 1), targets.flatten())
 
-    forward = torch.compile(mean_loss, fullgraph=True, mode=mode) if mode else mean_loss
+    forward = mean_loss
+    if mode:
+        # Searching Triton's products takes many minutes, and cuBLAS wins or all but ties.
+        options = torch._inductor.list_mode_options(mode) | {"max_autotune_gemm_backends": "ATEN"}
+        forward = torch.compile(mean_loss, fullgraph=True, options=options)
 
     def step(*batch: np.ndarray) -> float:
         tokens, targets = (torch.from_numpy(ids).cuda().long() for ids in batch)
@@ -108,6 +112,7 @@ def _pytorch_side(config: Config, mode: str | None, float8: Collection[str] = ()
 SIDES: dict[str, Callable[[Config], Side]] = {
     "compile": partial(_pytorch_side, mode="default"),
     "compile-graphs": partial(_pytorch_side, mode="reduce-overhead"),
+    "compile-tuned": partial(_pytorch_side, mode="max-autotune"),
     "float8": partial(_pytorch_side, mode="default", float8=MATRICES),
     "float8-head": partial(_pytorch_side, mode="default", float8=(*MATRICES, "wte")),
     # A3's kernels, which any card with bf16 runs.

@@ -35,7 +35,7 @@ WARM_UP_STEPS = 5
 READY = "ready\n"
 LOSS_TOLERANCE = 0.05  # llm.c's, for bf16
 FP8_TOLERANCE = 0.2  # only against gross faults: gpu_fp8_loss.py judges the loss
-PEERS = ("compile", "compile-graphs")
+PEERS = ("compile", "compile-graphs", "compile-tuned")
 
 Results = dict[str, dict[str, Any]]
 
@@ -49,7 +49,7 @@ class Case(NamedTuple):
 
 RECORDED_CASES = [
     Case("d12", 32, 1024, list(SIDES)),
-    Case("d12", 4, 1024, ["vendor", *PEERS]),
+    Case("d12", 4, 1024, ["vendor", "compile", "compile-graphs"]),
 ]
 
 

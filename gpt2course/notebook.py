@@ -250,7 +250,7 @@ def _judge(id: str, shell: Any, meanwhile: Callable[[Verdict], None]) -> Verdict
 def _as_recorded(skipped: Verdict) -> Verdict:
     """The book's pages are built with no GPU, and show what such a check said on one."""
     status: Any = recorded_status(skipped.row.id)
-    message = "This check needs a GPU. The verdict is the solution's, recorded on an H100."
+    message = "This check needs a GPU. The verdict is the solution's, recorded on an H200."
     return Verdict(skipped.row, status, message) if status else skipped
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from gpt2lib.console import command
+from gpt2lib.console import command, status_of
 from gpt2lib.conversations import ChatFormat, Message
 from gpt2lib.data import Sampler
 from gpt2lib.decoding import Generation, Reader
@@ -107,14 +107,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if args.tokens < 1:
         parser.error("--tokens must be at least 1")
-    try:
-        _converse(args)
-    except (OSError, ValueError, NotImplementedError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return status_of(lambda: _converse(args))
 
 
 if __name__ == "__main__":

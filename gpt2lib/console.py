@@ -1,4 +1,4 @@
-"""What every command does when nobody reads its output any more, as after `| head`."""
+"""How a command ends: on an error, on Ctrl-C, or with its output unread, as after `| head`."""
 
 import errno
 import functools
@@ -62,3 +62,14 @@ def command(main: Callable[Arguments, int]) -> Callable[Arguments, int]:
                 out.flush()
 
     return guarded
+
+
+def status_of(work: Callable[[], int | None]) -> int:
+    """Do a command's work. What a user can mend is told in a line, with no traceback."""
+    try:
+        return work() or 0
+    except (OSError, ValueError, MemoryError, NotImplementedError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

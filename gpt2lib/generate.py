@@ -8,7 +8,7 @@ import numpy as np
 
 from gpt2lib.arrays import to_device
 from gpt2lib.config import Config
-from gpt2lib.console import command
+from gpt2lib.console import command, status_of
 from gpt2lib.cpu.model import GPT2, OPERATION_SETS
 from gpt2lib.cuda.device import card, choose_precision
 from gpt2lib.data import Sampler
@@ -90,14 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if args.tokens < 0:
         parser.error("--tokens cannot be negative")
-    try:
-        _generate(args)
-    except (OSError, ValueError, NotImplementedError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return status_of(lambda: _generate(args))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpt2lib.console import command
+from gpt2lib.console import command, status_of
 from gpt2lib.conversations import TEMPLATE, ChatFormat, Example, read_conversations
 from gpt2lib.files import atomic_folder
 from gpt2lib.huggingface import save_huggingface
@@ -177,13 +177,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in ("steps", "batch_size", "learning_rate", "rank", "max_tokens"):
         if (value := getattr(args, name)) is not None and not 0 < value < math.inf:
             parser.error(f"--{name.replace('_', '-')} must be above 0")
-    try:
-        return _tune(args)
-    except (OSError, ValueError, MemoryError, NotImplementedError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    return status_of(lambda: _tune(args))
 
 
 if __name__ == "__main__":

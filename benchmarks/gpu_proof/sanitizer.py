@@ -24,6 +24,8 @@ def train(setting: Setting) -> None:
         (2, 130 if setting.precision == "bf16" else 70, 0, Config(130, V, L=1, NH=2, C=C, Vp=V)),
         (3, 13, 2, Config(P=16, V=101, L=2, NH=2, C=40, Vp=101)),
     ]
+    if setting.precision == "bf16":  # whole tiles, for A7's attention
+        cases += [(1, 192, 0, Config(P=192, V=101, L=1, NH=2, C=128, Vp=101))]
     if setting.precision == "fp8":  # its sizes are multiples of 16
         cases = [(2, 72, 2, Config(P=72, V=101, L=1, NH=2, C=80, Vp=101))]
     for B, T, recompute, config in cases:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpt2lib.arrays import Array, beside, on_gpu, scratch, to_host
-from gpt2lib.cuda import sources
+from gpt2lib.cuda import hopper_flash, sources
 from gpt2lib.cuda.device import Card
 from gpt2lib.cuda.elementwise import launch_on_packs
 from gpt2lib.cuda.fp8 import (
@@ -21,7 +21,7 @@ from gpt2lib.cuda.fp8 import (
 )
 from gpt2lib.cuda.hopper import GELU, GELU_BACKWARD, SMS, matmul_hopper
 from gpt2lib.cuda.launch import as_rows, blocks_for, launch, packs_in
-from gpt2lib.cuda.layernorm import add_partials, layernorm_backward
+from gpt2lib.cuda.layernorm import layernorm_backward
 from gpt2lib.cuda.memory import Tensors
 from gpt2lib.cuda.ops import Ops, VendorOps, own
 from gpt2lib.withheld import Needs
@@ -42,17 +42,31 @@ def layernorm_backward_warps(
     packs, blocks = blocks_for(packs_in(C, x), 32), min(blocks_for(N, 12), SMS)
     if packs > 3:
         return layernorm_backward(dx, dweight, dbias, dout, mean, rstd, x, weight)
-    dweight_part, dbias_part = scratch(x, (2, blocks, C))
-    args = dx, dweight_part, dbias_part, dout, mean, rstd, x, weight, N, C
+    partials = scratch(x, (2, blocks, C))
+    args = dx, *partials, dout, mean, rstd, x, weight, N, C
     launch("layernorm_backward_warps", blocks, 12 * 32, args, PACKS=packs)
-    add_partials(dweight, dweight_part)
-    add_partials(dbias, dbias_part)
+    totals = dweight, dbias, partials, blocks, C
+    launch("add_both_partials", (blocks_for(C, 32), 2), (32, 32), totals, MOST_ROWS=SMS)
 
 
 class HopperOps(Ops):
-    """Products by wgmma, with GELU and the biases' gradients inside them."""
+    """Attention and products by wgmma, with GELU and the biases' gradients inside the products."""
 
     layernorm_backward = staticmethod(layernorm_backward_warps)
+
+    def attention_forward(self, out: Array, lse: Array, qkv: Array) -> None:
+        if hopper_flash.suits(out, lse):
+            hopper_flash.forward(out, lse, qkv)
+        else:
+            super().attention_forward(out, lse, qkv)
+
+    def attention_backward(
+        self, dqkv: Array, dout: Array, out: Array, lse: Array, qkv: Array
+    ) -> None:
+        if hopper_flash.suits(out, lse):
+            hopper_flash.backward(dqkv, dout, out, lse, qkv)
+        else:
+            super().attention_backward(dqkv, dout, out, lse, qkv)
 
     @staticmethod
     def gelu_forward(out: Array, x: Array) -> None:
@@ -116,8 +130,10 @@ class HopperOps(Ops):
         matmul_hopper(out, a, *rest, **layout)
 
 
-class VendorHopperOps(VendorOps, HopperOps):
-    """Our product where it has something to fuse or is the faster, and else the libraries."""
+class VendorHopperOps(HopperOps, VendorOps):
+    """Our kernels where they have something to fuse or are the faster, and else the libraries."""
+
+    _product = VendorOps._product
 
     def matmul_forward(self, out: Array, x: Array, weight: Array, bias: Array | None) -> None:
         if len(as_rows(x)) < 128 * SMS:  # too few tiles: the library has smaller ones
@@ -247,7 +263,7 @@ class Fp8Ops(HopperOps):
 
 
 class VendorFp8Ops(Fp8Ops, VendorHopperOps):
-    """With cuDNN's attention, and the head as in bf16."""
+    """With the head, and attention, as in bf16."""
 
 
 def choose_hopper(wanted: bool | None, precision: str, card: Card | None) -> bool:
@@ -259,7 +275,8 @@ def choose_hopper(wanted: bool | None, precision: str, card: Card | None) -> boo
     if wanted is not None or precision != "bf16":
         return bool(wanted) or precision == "fp8"
     try:
-        sources.require_written("matmul_hopper.cu")
+        for file in ("matmul_hopper.cu", "hopper_flash_forward.cu", "hopper_flash_keys.cu"):
+            sources.require_written(file)
     except Needs:  # the class withholds them, and A3's will do
         return False
     return card is not None and card.is_hopper

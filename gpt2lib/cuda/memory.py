@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpt2lib.architecture import parameter_count
+from gpt2lib.architecture import parameter_count, shapes_of
 from gpt2lib.arrays import Array
 from gpt2lib.config import Config, LlamaConfig
 from gpt2lib.cuda.device import OutOfMemory
@@ -89,9 +89,18 @@ def state_bytes(config: Config, dtype: np.dtype, optimiser: bool = True) -> int:
     return parameter_count(config) * each
 
 
-def batch_bytes(config: Config, B: int, T: int, dtype: np.dtype, recompute: int) -> int:
+def fp8_bytes(config: Config, tokens: int) -> int:
+    """A byte for each linear layer's weights and inputs, and two casts of the widest on the way."""
+    matrices = [shape for shape in shapes_of(config).values() if len(shape) == 3]
+    kept = sum(L * inputs * (outputs + tokens) for L, outputs, inputs in matrices)
+    return kept + 2 * 2 * tokens * max(max(shape[1:]) for shape in matrices)
+
+
+def batch_bytes(
+    config: Config, B: int, T: int, dtype: np.dtype, recompute: int, fp8: bool = False
+) -> int:
     """The activations, and an allowance for partial sums and the libraries' workspaces."""
-    passing = (128 << 20) + 2 * B * T * config.C * 4
+    passing = (128 << 20) + 2 * B * T * config.C * 4 + (fp8_bytes(config, B * T) if fp8 else 0)
     if isinstance(config, LlamaConfig) and config.NKV < config.NH:
         passing += 2 * B * T * 3 * config.C * np.dtype(dtype).itemsize  # see heads.ungrouped
     # cuDNN's deterministic backward pass takes an attention matrix, and borrows the logits for it.
@@ -100,9 +109,11 @@ def batch_bytes(config: Config, B: int, T: int, dtype: np.dtype, recompute: int)
     return activation_bytes(config, B, T, dtype, recompute) + passing
 
 
-def largest_batch(config: Config, T: int, dtype: np.dtype, recompute: int, room: int) -> int:
+def largest_batch(
+    config: Config, T: int, dtype: np.dtype, recompute: int, room: int, fp8: bool = False
+) -> int:
     """The largest B whose `batch_bytes` fit in `room`; 0 if none does."""
-    one, two = (batch_bytes(config, B, T, dtype, recompute) for B in (1, 2))
+    one, two = (batch_bytes(config, B, T, dtype, recompute, fp8) for B in (1, 2))
     return max(0, 1 + (room - one) // (two - one))
 
 
@@ -115,11 +126,11 @@ def model_too_large(config: Config, needed: int, room: int) -> OutOfMemory:
 
 
 def batch_too_large(
-    config: Config, B: int, T: int, dtype: np.dtype, recompute: int, room: int
+    config: Config, B: int, T: int, dtype: np.dtype, recompute: int, room: int, fp8: bool = False
 ) -> OutOfMemory:
     """`room` is what is free beside the model."""
-    state, batch = state_bytes(config, dtype), batch_bytes(config, B, T, dtype, recompute)
-    fits = min(largest_batch(config, T, dtype, recompute, room), B - 1)
+    state, batch = state_bytes(config, dtype), batch_bytes(config, B, T, dtype, recompute, fp8)
+    fits = min(largest_batch(config, T, dtype, recompute, room, fp8), B - 1)
     advice = f"Lower B to {fits} and accumulate gradients" if fits else "Lower T"
     for level in range(recompute + 1, 3):
         if batch_bytes(config, B, T, dtype, level) <= room:

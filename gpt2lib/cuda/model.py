@@ -303,7 +303,7 @@ class GPT2:
                 raise
             self._drop_buffers()
             traceback.clear_frames(error.__traceback__)  # or they would hold on to the memory
-            raise memory.batch_too_large(*sizes, device.free_memory()) from None
+            raise memory.batch_too_large(*sizes, device.free_memory(), bool(self.fp8)) from None
 
 
 class Replays:

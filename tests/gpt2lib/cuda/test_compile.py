@@ -53,22 +53,26 @@ def test_the_kernels_compile_for_each_generation(generation, bf16):
         assert log == "" and size > 0
 
 
-@pytest.mark.sample(1)
+HOPPER = [
+    (file, {"FP8": fp8, "FLOAT_RESULT": floats, "BIAS_GRADIENT": floats, "EPILOGUE": epilogue})
+    for fp8, file in enumerate(["matmul_hopper.cu", "matmul_fp8.cu"])
+    for floats, epilogue in [(0, 0), (0, 1), (0, 2), (1, 0)]
+] + [
+    (f"hopper_flash_{name}.cu", {"GROUP": group, "FLOAT_RESULT": 0})
+    for name in ("forward", "queries", "keys")
+    for group in (1, 3)
+]
+
+
+@pytest.mark.sample(2)
 @pytest.mark.skipif(not nvrtc.available(), reason="NVRTC has no build for this system")
-@pytest.mark.parametrize(("file", "fp8"), [("matmul_hopper.cu", 0), ("matmul_fp8.cu", 1)])
-@pytest.mark.parametrize(("floats", "epilogue"), [(0, 0), (0, 1), (0, 2), (1, 0)])
-def test_the_hopper_product_neither_spills_nor_waits_after_each_wgmma(
-    request, file, fp8, floats, epilogue
-):
-    macros = {"BF16": 1, "FP8": fp8, "A_TRANSPOSED": 0, "B_TRANSPOSED": 1, "EPILOGUE": epilogue}
-    macros |= {"FLOAT_RESULT": floats, "BIAS_GRADIENT": floats}
+@pytest.mark.parametrize(("file", "macros"), HOPPER)
+def test_a_hopper_kernel_neither_spills_nor_waits_after_each_wgmma(file, macros):
+    macros = {"BF16": 1, "A_TRANSPOSED": 0, "B_TRANSPOSED": 1} | macros
     options = [*sources.nvrtc_options(), "-arch=sm_90a", "-ftz=true", "--ptxas-options=-v"]
     options += [f"-D{name}={value}" for name, value in macros.items()]
     size, log = machine_code(sources.joined(sources.needed(file)), options)
     assert size > 0 and "serialized" not in log
-    if fp8 and floats:
-        reason = "fp8's weight gradient spills 8 bytes when it also sums the bias's"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     assert " 0 bytes spill stores" in log
 
 

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from ml_dtypes import bfloat16
+from torch.nn import functional as F
 
 from gpt2lib import cpu, cuda
 from gpt2lib.config import Config, LlamaConfig
-from gpt2lib.cuda import hopper, sources
+from gpt2lib.cuda import attention, hopper, hopper_flash, memory, sources
 from gpt2lib.cuda.device import Card, choose_precision
 from gpt2lib.cuda.fp8 import HISTORY, Scales
 from gpt2lib.cuda.hopper_ops import HopperOps, choose_hopper
@@ -92,6 +94,9 @@ def test_fp8_is_near_the_cpu_from_its_first_step_and_tells_of_an_overflow(config
     model.update(0.0)
     assert 0.02 < worst_gradient(model, judge) < 0.2  # by the history, with the casts fused
     assert model.fp8.scales.meters[..., 2].sum() == 0
+    kept = sum(copy.nbytes for copy in model.fp8.kept.values())
+    without, counted = (memory.batch_bytes(config, 1, 16, bfloat16, 2, fp8) for fp8 in (0, 1))
+    assert kept < counted - without < 2 * kept
     model.forward_backward(TOKENS, TARGETS, scale=1000.0)
     with pytest.warns(UserWarning, match="overflowed"):
         model.update(0.0)
@@ -143,3 +148,40 @@ def test_fp8_refuses_a_batch_that_is_not_whole_chunks():
     model = cuda.GPT2(GPT2, simulate=True, precision="fp8")
     with pytest.raises(ValueError, match="multiple of 16"):
         model.fp8.matmul_forward(None, np.zeros((12, 32), bfloat16), model.params["qkvw"][0], None)
+
+
+@pytest.mark.slow
+@pytest.mark.sample(1)
+@pytest.mark.parametrize(
+    ("compiler", "B", "T", "NH", "NKV"),
+    [("nvrtc", 2, 128, 4, 2), ("nvrtc", 1, 256, 1, 1), ("clang", 1, 128, 3, 1)],
+)
+def test_attention_on_wgmma_is_pytorchs(compiler, B, T, NH, NKV, monkeypatch):
+    monkeypatch.setenv("PTXSIM_COMPILER", compiler)
+    rng = np.random.default_rng(0)
+    qkv, dout = (rng.normal(size=(B, T, 64 * n)).astype(bfloat16) for n in (NH + 2 * NKV, NH))
+    out, dqkv, lse = np.zeros_like(dout), np.zeros_like(qkv), np.zeros((B, NH, T), np.float32)
+    hopper_flash.forward(out, lse, qkv)
+    hopper_flash.backward(dqkv, dout, out, lse, qkv)
+
+    leaf = torch.tensor(qkv.astype(float), requires_grad=True)
+    heads = leaf.view(B, T, -1, 64).transpose(1, 2).split([NH, NKV, NKV], dim=1)
+    mixed = F.scaled_dot_product_attention(*heads, is_causal=True, enable_gqa=True)
+    expected = mixed.transpose(1, 2).flatten(2)
+    expected.backward(torch.tensor(dout.astype(float)))
+    assert error(out, expected.detach().numpy()) < 2**-8
+    for part in np.split(np.arange(qkv.shape[2]), [64 * NH, 64 * (NH + NKV)]):
+        assert error(dqkv[..., part], leaf.grad.numpy()[..., part]) < 2**-8
+
+
+@pytest.mark.parametrize(
+    ("T", "HS", "kernel"),
+    [(128, 64, "hopper_flash_forward"), (72, 64, "flash_forward"), (128, 32, "attention_forward")],
+)
+def test_attention_that_is_not_in_whole_tiles_stays_on_a3s_kernels(T, HS, kernel, monkeypatch):
+    launched = []
+    for module in (attention, hopper_flash):
+        monkeypatch.setattr(module, "launch", lambda name, *args, **macros: launched.append(name))
+    out, qkv = (np.zeros((1, T, n * HS), bfloat16) for n in (1, 3))
+    HopperOps().attention_forward(out, np.zeros((1, 1, T), np.float32), qkv)
+    assert launched == [kernel]

@@ -30,6 +30,7 @@ EXPERIMENTS = {
     "training": "step",
     "profile": "step",
     "gains": "step",
+    "hopper_attention": "hopper",
     "hopper_versions": "hopper",
     "hopper_products": "hopper",
     "hopper_fusions": "hopper",

@@ -37,6 +37,28 @@ def _in_turns(works: dict[str, Work], moved: int = 0, flops: int = 0) -> Iterato
         yield Measurement(label, time, moved, flops)
 
 
+def hopper_attention() -> Iterator[Measurement]:
+    """One layer of the 124M model, for B=32, T=1024. A label is "pass, kernels"."""
+    from gpt2lib.cuda import vendor
+    from gpt2lib.cuda.hopper_ops import HopperOps
+    from gpt2lib.cuda.ops import Ops, VendorOps
+
+    if not _on_hopper():
+        return
+    rivals = {"A3's kernels": Ops(), "TMA and wgmma": HopperOps()}
+    if "cuDNN" not in vendor.missing():
+        rivals["cuDNN"] = VendorOps()
+    B, T = TOKENS // 1024, 1024
+    qkv, dqkv, out, dout = (normal(B, T, width) for width in (3 * C, 3 * C, C, C))
+    saved = out, cupy.empty((B, products.NH, T), np.float32), qkv
+    for which, arrays in {"forward": saved, "backward": (dqkv, dout, *saved)}.items():
+        works = {
+            f"{which}, {name}": _replayed(partial(getattr(ops, f"attention_{which}"), *arrays))
+            for name, ops in rivals.items()
+        }
+        yield from _in_turns(works)
+
+
 def hopper_versions() -> Iterator[Measurement]:
     """The MLP's first product for B=32, T=1024."""
     from gpt2lib.cuda import hopper
