@@ -49,7 +49,8 @@ Result = dict[str, Any]
 def write_inputs(folder: Path, passes: int, ops: str | None, modern: bool) -> list[str]:
     """Make the model and the data, and return the flags that every run has."""
     model, shard = folder / "model.bin", folder / "train.bin"
-    config = LlamaConfig.like(CONFIG, NKV=1, qk_norm=True, tied=False) if modern else CONFIG
+    llama = LlamaConfig.like(CONFIG, F=352, NKV=1, qk_norm=True, tied=False)  # an F that fp8 takes
+    config = llama if modern else CONFIG
     save_model(model, config, initial_parameters(config) if modern else seeded_weights(config))
     write_shard(shard, batches(CONFIG, B, T, passes * STEPS).ravel())
     sizes = f"-b {B} -t {T} -x {STEPS} -l 1e-3 -u 2 -q 0.1 -c 0.1 -v 0 -s 0"

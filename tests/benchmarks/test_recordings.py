@@ -26,14 +26,7 @@ def test_learning_curves_have_the_settings_of_their_script(name):
     assert record["digest"] and then == now, f"stale: run `{record['command']}`"
 
 
-# Known to be stale, as docs/performance.md says. A new recording fails this mark: delete it then.
-AWAITING_A_CARD = {"gpu_checks": pytest.mark.xfail(strict=True, reason="needs a GPU to record")}
-
-
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=AWAITING_A_CARD.get(n, ())) for n in RECORDINGS if n not in CURVES],
-)
+@pytest.mark.parametrize("name", [name for name in RECORDINGS if name not in CURVES])
 def test_a_recording_is_of_the_code_as_it_is(name):
     record = json.loads(RECORDINGS[name].read_bytes())
     advice = f"stale: on an idle {record.get('card') or 'machine'}, run `{record['command']}`"
