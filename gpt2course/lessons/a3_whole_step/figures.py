@@ -212,12 +212,13 @@ def beside_pytorch(record: Mapping[str, Any]) -> Figure:
         "vendor": ("gpt2lib, vendor", OPS_COLOURS["vendor"]),
         "compile": ("PyTorch, compiled", GREY),
         "compile-graphs": ("the same, with graphs", GREY),
+        "compile-tuned": ("with graphs, and tuned", GREY),
         "eager": ("PyTorch, eager", GREY),
         "own": ("gpt2lib, own", OPS_COLOURS["own"]),
     }
     sides = {side: look for side, look in sides.items() if side in record["results"]}
     names, colours = zip(*sides.values(), strict=True)
-    drawn, axes = canvas(2.9, 1, 2, sharey=True)
+    drawn, axes = canvas(3.2, 1, 2, sharey=True)
     units = {"ms": "milliseconds a step", "peak_gib": "peak memory, GiB"}
     for panel, (key, unit) in zip(axes, units.items(), strict=True):
         values = [record["results"][side][key] for side in sides]

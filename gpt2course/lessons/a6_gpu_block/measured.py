@@ -11,7 +11,7 @@ FILE = recordings.FOLDER / "gpu_llama.json"
 EXPERIMENTS = ("llama_kernels", "muon_products")
 SIDES = {
     "own": "the book's kernels alone",
-    "vendor": "with cuBLASLt and cuDNN",
+    "vendor": "with cuBLASLt",
     "compile": "torch.compile",
 }
 

@@ -14,9 +14,7 @@ from gpt2course.course.figure_style import (
     figure,
     tint,
 )
-from gpt2course.course.recordings import Results
 from gpt2course.lessons.common.diagram import arrow, box, label, sheet
-from gpt2course.lessons.common.gpu_figures import panels
 
 
 @figure(
@@ -94,21 +92,4 @@ def traffic(megabytes: float) -> Figure:
         axes.bar_label(bars, moves, label_type="center")
     axes.set(xlabel="MB for one layer, with 32,768 tokens")
     axes.invert_yaxis()
-    return drawn
-
-
-@figure("The time of three products before and after a fusion, and of two layer norm kernels.")
-def fusions(results: Results) -> Figure:
-    drawn, pairs = panels(results.runs, 3.4)
-    for panel, run in pairs:
-        for shift, colour, way in ((-0.2, GREY, "before"), (0.2, BLUE, "after")):
-            jobs = [m for m in run.measurements if m.label.endswith(way)]
-            places, times = np.arange(len(jobs)), [1e6 * m.seconds for m in jobs]
-            bars = panel.barh(places + shift, times, 0.4, color=colour, label=way)
-            panel.bar_label(bars, fmt="%.0f", padding=3)
-            panel.set_yticks(places, [m.label.rpartition(", ")[0] for m in jobs])
-        panel.set(xlabel="microseconds")
-        panel.margins(x=0.1)
-        panel.invert_yaxis()
-        panel.legend(loc="lower right")
     return drawn

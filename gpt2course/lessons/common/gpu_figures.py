@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gpt2course.course.figure_style import BLUE, GREY, INK, PALETTE, canvas, figure
+from gpt2course.course.figure_style import BLUE, GREY, INK, ORANGE, PALETTE, canvas, figure
 from gpt2course.course.recordings import FOLDER, Measurement, Results, Run
 
 MARKERS = "osD^vP"
@@ -105,6 +105,27 @@ def roofline(**named: Results) -> Figure:
                 look: Any = {"marker": MARKERS[group % 6], "color": PALETTE[version % 7]}
                 panel.plot(m.flops / m.bytes, m.rate / 1e12, ms=9, ls="", label=label, **look)
         panel.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=10.5, handletextpad=0.1)
+    return drawn
+
+
+@figure("Bars of the time that each job takes, done in each of several ways.")
+def rivals(results: Results) -> Figure:
+    """A measurement's label is "job, way"."""
+    drawn, pairs = panels(results.runs, 3.4)
+    for panel, run in pairs:
+        times = {m.label.rpartition(", ")[::2]: 1e6 * m.seconds for m in run.measurements}
+        jobs, ways = (list(dict.fromkeys(names)) for names in zip(*times, strict=True))
+        height = 0.8 / len(ways)
+        for n, (way, colour) in enumerate(zip(ways, (GREY, BLUE, ORANGE), strict=False)):
+            places = np.arange(len(jobs)) + (n + 0.5) * height - 0.4
+            values = [times[job, way] for job in jobs]
+            bars = panel.barh(places, values, height, color=colour, label=way)
+            panel.bar_label(bars, fmt="%.0f", padding=3)
+        panel.set_yticks(range(len(jobs)), jobs)
+        panel.set(xlabel="microseconds")
+        panel.margins(x=0.1)
+        panel.invert_yaxis()
+        panel.legend()
     return drawn
 
 
