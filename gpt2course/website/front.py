@@ -16,7 +16,7 @@ from gpt2course.website.elements import element, is_cell
 _STEPS = {
     "hopper-own-fp8": ("Your kernels alone, after A7, in fp8", True),
     "hopper-own": ("Your kernels alone, after A7", True),
-    "compile-graphs": ("PyTorch with torch.compile", False),
+    "compile": ("PyTorch with torch.compile", False),
     "own": ("Your kernels alone, after A3", True),
     "eager": ("PyTorch", False),
 }
@@ -24,7 +24,9 @@ _STEPS = {
 
 def step_times(record: dict[str, Any]) -> str:
     """A bar for each case, fastest first, in HTML so that it follows the theme and the width."""
-    steps = [(*_STEPS[case], record["results"][case]["ms"]) for case in _STEPS]
+    ms = {case: result["ms"] for case, result in record["results"].items()}
+    ms["compile"] = min(ms[case] for case in ms if case.startswith("compile"))  # at its best
+    steps = [(*_STEPS[case], ms[case]) for case in _STEPS]
     return render(__file__, steps=sorted(steps, key=lambda step: step[2]), record=record)
 
 

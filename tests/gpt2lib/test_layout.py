@@ -21,7 +21,8 @@ ELECTIVES = {"muon.py", "tuning.py", "lora.py", "conversations.py", "tune.py", "
 ELECTIVES |= {"data/curation.py", "evaluation.py", "scaling.py"}
 ELECTIVES |= {"modern.py", "llama.py", "cpu/fast_modern.py", "huggingface_llama.py", "decoding.py"}
 ELECTIVES |= {"cuda/llama.py", "cuda/heads.py", "cuda/muon.py"}
-ELECTIVES |= {f"cuda/{name}.py" for name in ("hopper", "hopper_ops", "fp8", "generation")}
+ELECTIVES |= {"cuda/hopper.py", "cuda/hopper_flash.py", "cuda/hopper_ops.py"}
+ELECTIVES |= {"cuda/fp8.py", "cuda/generation.py"}
 
 
 def test_it_has_at_most_65_files_beside_the_electives():

@@ -230,7 +230,7 @@ def beside_pytorch(record: Mapping[str, Any]) -> Figure:
     return drawn
 
 
-@figure("Bars of a step's time, shorter after each change, for a large batch and a small one.")
+@figure("Bars of a step's time after each change, for a large batch and a small one.")
 def gains(run: Run) -> Figure:
     sizes = list(dict.fromkeys(m.facts["B"] for m in run.measurements))
     drawn, axes = canvas(3.5, 1, len(sizes), sharey=True, squeeze=False)

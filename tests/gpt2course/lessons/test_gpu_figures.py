@@ -6,10 +6,10 @@ import pytest
 
 from gpt2course.course.recordings import Results, recorded
 from gpt2course.lessons.a7_fp8.figures import mlp
-from gpt2course.lessons.a7_pipeline.figures import fusions
+from gpt2course.lessons.common.gpu_figures import rivals
 
 
-@pytest.mark.parametrize(("draw", "experiment"), [(mlp, "fp8_mlp"), (fusions, "hopper_fusions")])
+@pytest.mark.parametrize(("draw", "experiment"), [(mlp, "fp8_mlp"), (rivals, "hopper_fusions")])
 def test_a_card_that_measured_nothing_gets_a_line_and_no_blank_panel(draw, experiment):
     run = recorded(experiment)
     here = replace(run, card="NVIDIA A100", command="measured here")
